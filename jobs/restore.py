@@ -1,0 +1,5 @@
+"""The same as `clearway restore`."""
+
+from _launch import launch
+
+launch("restore")

@@ -1,0 +1,5 @@
+"""The same as `clearway simulate`."""
+
+from _launch import launch
+
+launch("simulate")

@@ -1,0 +1,5 @@
+"""The same as `clearway train`."""
+
+from _launch import launch
+
+launch("train")

@@ -1,0 +1,1 @@
+"""Networks, simulation and objectives: tensors in, tensors out."""

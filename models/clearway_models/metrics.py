@@ -1,0 +1,25 @@
+"""Scores for each image of an (N, 3, H, W) batch in [0, 1], taken after rounding to 8 bits."""
+
+import pytorch_msssim
+import torch
+from torch import Tensor
+
+IDENTICAL_PSNR = 100.0  # Finite, so that one perfect image does not make a mean infinite.
+
+
+def quantize(images: Tensor) -> Tensor:
+    """Clamp and round to the 256 levels that an 8-bit file holds."""
+    return (images.float().clamp(0, 1) * 255).round() / 255
+
+
+def psnr(images: Tensor, truth: Tensor) -> Tensor:
+    error = (quantize(images) - quantize(truth)).square().mean((1, 2, 3))
+    return (-10 * torch.log10(error)).clamp(max=IDENTICAL_PSNR)
+
+
+def ssim(images: Tensor, truth: Tensor) -> Tensor:
+    """SSIM under an 11x11 Gaussian window (sigma 1.5), narrowed for images smaller than that."""
+    window = min(11, (min(images.shape[-2:]) - 1) | 1)
+    return pytorch_msssim.ssim(
+        quantize(images), quantize(truth), data_range=1, size_average=False, win_size=window
+    )

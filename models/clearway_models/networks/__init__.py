@@ -1,0 +1,67 @@
+"""The table of networks, and the way to build one from its name."""
+
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, get_type_hints
+
+from torch import Tensor, nn
+
+from clearway_models.errors import ClearwayError, suggestion
+from clearway_models.networks.base import Network, Window
+from clearway_models.networks.cross_consistency import CrossConsistencyNetwork
+from clearway_models.networks.dadfnet import DADFNet
+from clearway_models.networks.default import DefaultNetwork
+
+NETWORKS: dict[str, type[Network]] = {
+    "default": DefaultNetwork,
+    "dadfnet": DADFNet,
+    "cross-consistency": CrossConsistencyNetwork,
+}
+
+
+class ImportedNetwork(Network):
+    """A user's own module. It declares nothing, so the padding and margins are generous."""
+
+    multiple = 32
+    halo = 128
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
+        return self.module(tile)
+
+
+def network_class(name: str) -> type[nn.Module]:
+    """The class behind a name in the table or an import path, `package.module:Class`."""
+    if name in NETWORKS:
+        return NETWORKS[name]
+    if ":" not in name:
+        raise ClearwayError(f"unknown network '{name}'; {suggestion(name, NETWORKS)}")
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ClearwayError(f"cannot import the network '{name}': {error}") from error
+    # Weights files carry this name, so it must never reach an arbitrary callable.
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise ClearwayError(f"the network '{name}' is not a torch.nn.Module class")
+    return found
+
+
+def network_options(name: str) -> dict[str, tuple[Any, Any]]:
+    """The type and default of each option of a network in the table."""
+    initialiser = NETWORKS[name].__init__
+    parameters = inspect.signature(initialiser).parameters
+    hints = get_type_hints(initialiser)
+    return {key: (hints[key], each.default) for key, each in parameters.items() if key in hints}
+
+
+def build_network(name: str, options: Mapping[str, Any] | None = None) -> Network:
+    """A freshly initialised network. Nothing is downloaded."""
+    try:
+        module = network_class(name)(**(options or {}))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ClearwayError(f"cannot build the network '{name}': {error}") from error
+    return module if isinstance(module, Network) else ImportedNetwork(module)

@@ -1,0 +1,73 @@
+"""The weights format: safetensors whose header says which network to build."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from clearway_models.errors import ClearwayError
+from clearway_models.networks import build_network
+from clearway_models.networks.base import Network
+
+FORMAT_VERSION = 1
+SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
+
+
+def pack_tensors(kind: str, version: int, tensors: Mapping[str, Tensor], **notes: Any) -> bytes:
+    """Safetensors bytes with the format's name, its version and JSON notes in the header."""
+    header = json.dumps({"format": kind, "version": version, **notes})
+    plain = {key: value.detach().cpu().contiguous().clone() for key, value in tensors.items()}
+    return safetensors.torch.save(plain, {"clearway": header})
+
+
+def unpack_tensors(
+    kind: str, version: int, data: bytes, source: str
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and notes that `pack_tensors` wrote. `source` names the file in errors."""
+    try:
+        tensors = safetensors.torch.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        notes = json.loads(header.get("__metadata__", {}).get("clearway", "{}"))
+    except (SafetensorError, ValueError) as error:
+        raise ClearwayError(
+            f"{source}: truncated, or not a safetensors file ({error}). "
+            "Pickled files such as .pt and .pth are never loaded"
+        ) from error
+    if notes.get("format") != kind:
+        raise ClearwayError(f"{source}: not a Clearway {kind} file")
+    if notes["version"] > version:
+        raise ClearwayError(f"{source}: {kind} format {notes['version']} needs a newer Clearway")
+    return tensors, notes
+
+
+@dataclass(frozen=True)
+class Weights:
+    network: str
+    options: Mapping[str, Any]
+    state: Mapping[str, Tensor]
+
+    def to_bytes(self) -> bytes:
+        return pack_tensors(
+            "weights", FORMAT_VERSION, self.state, network=self.network, options=dict(self.options)
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes, source: str) -> "Weights":
+        state, notes = unpack_tensors("weights", FORMAT_VERSION, data, source)
+        if not all(tensor.isfinite().all() for tensor in state.values()):
+            raise ClearwayError(f"{source}: holds weights that are not finite")
+        return cls(notes["network"], notes["options"], state)
+
+    def build(self) -> Network:
+        """The network in fp32 and eval mode, on the CPU."""
+        network = build_network(self.network, self.options)
+        try:
+            network.load_state_dict(self.state)
+        except RuntimeError as error:
+            raise ClearwayError(f"the weights do not fit '{self.network}': {error}") from error
+        return network.eval()

@@ -1,0 +1,18 @@
+"""Clearway makes hazy, dark photos and video clear, and trains the models that do so."""
+
+from typing import TYPE_CHECKING
+
+from clearway_models.errors import ClearwayError
+
+if TYPE_CHECKING:
+    from clearway.restoration.restorer import Restorer
+
+__all__ = ["ClearwayError", "load"]
+__version__ = "0.1.0"
+
+
+def load(model: str = "default", device: str | None = None) -> "Restorer":
+    """Load `default`, a classical baseline, a weights file or URI, or a `models:/` version."""
+    from clearway.registry.resolve import load_model  # Imports torch; `--help` must not.
+
+    return load_model(model, device)

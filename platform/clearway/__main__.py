@@ -1,0 +1,3 @@
+from clearway.cli.app import main
+
+main()

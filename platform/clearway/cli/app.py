@@ -1,0 +1,37 @@
+"""Builds the command line from the modules in `commands`, and reports errors."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+import clearway
+from clearway.cli import commands
+from clearway.storage import redact
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help=clearway.__doc__,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name)(
+            importlib.import_module(f"{commands.__name__}.{module.name}").command
+        )
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        build_app()(arguments, prog_name="clearway")
+    except clearway.ClearwayError as error:
+        print(f"error: {redact(str(error))}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Work on Ray: the only importer of Ray and Optuna."""

@@ -1,0 +1,1 @@
+"""Parquet shards, their manifest, splits and paired folders."""

@@ -1,0 +1,1 @@
+"""Scores, detection and reports."""

@@ -1,0 +1,130 @@
+"""Files by local path or fsspec URI. A write lands whole or not at all."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from clearway_models.errors import ClearwayError
+
+
+def home() -> Path:
+    """The local folder for Clearway's state."""
+    return Path(os.environ.get("CLEARWAY_HOME") or "~/.clearway").expanduser().absolute()
+
+
+def state_root() -> str:
+    """Where datasets, runs and sweeps go by default: a URI that every node can reach."""
+    return absolute(os.environ.get("CLEARWAY_STORAGE") or str(home()))
+
+
+def is_local(uri: str) -> bool:
+    return "://" not in uri or uri.startswith("file://")
+
+
+def absolute(uri: str) -> str:
+    """The same place, named so that a process in another folder finds it."""
+    if is_local(uri):
+        return os.path.abspath(os.path.expanduser(uri.removeprefix("file://")))
+    return uri.rstrip("/")
+
+
+def join(uri: str, *names: str) -> str:
+    return "/".join([uri.rstrip("/"), *names])
+
+
+def redact(text: str) -> str:
+    """`text` without the user and password of any URI in it."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+@contextmanager
+def naming(uri: str) -> Iterator[None]:
+    """Turn a failure to reach `uri` into an error that names it."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise ClearwayError(f"{redact(uri)}: no such file or folder") from error
+    except Exception as error:
+        # Each fsspec backend raises its own client's exceptions.
+        if isinstance(error, ClearwayError) or (is_local(uri) and not isinstance(error, OSError)):
+            raise
+        cause = getattr(error, "strerror", None) or error
+        raise ClearwayError(redact(f"{uri}: {cause}")) from error
+
+
+def filesystem(uri: str) -> tuple[Any, str]:
+    """The fsspec filesystem of `uri`, and the path within it."""
+    import fsspec
+
+    if is_local(uri):
+        return fsspec.filesystem("file"), absolute(uri)
+    # Other processes write here too, so a cached listing would go stale.
+    return fsspec.url_to_fs(uri, use_listings_cache=False)
+
+
+def exists(uri: str) -> bool:
+    with naming(uri):
+        system, path = filesystem(uri)
+        try:
+            system.info(path)  # Unlike `exists`, this does not take a refusal for absence.
+        except FileNotFoundError:
+            return False
+        return True
+
+
+def list_files(uri: str) -> dict[str, int]:
+    """The size of each file under a folder, by relative name, sorted, without hidden files."""
+    with naming(uri):
+        system, path = filesystem(uri)
+        if not os.path.isdir(path) if is_local(uri) else system.info(path)["type"] != "directory":
+            system.info(path)
+            raise ClearwayError(f"{redact(uri)}: not a folder")
+        if is_local(uri):
+            walk = os.walk(path, followlinks=True)
+            files = [os.path.join(folder, name) for folder, _, names in walk for name in names]
+            found = {file: os.path.getsize(file) if os.path.exists(file) else 0 for file in files}
+        else:
+            found = {file: info["size"] for file, info in system.find(path, detail=True).items()}
+    sizes = {file.removeprefix(path).lstrip("/"): size for file, size in sorted(found.items())}
+    return {
+        name: size
+        for name, size in sizes.items()
+        if name and not name.endswith("/") and not name.startswith(".") and "/." not in name
+    }
+
+
+def read_bytes(uri: str) -> bytes:
+    with naming(uri):
+        if is_local(uri):
+            return Path(absolute(uri)).read_bytes()
+        system, path = filesystem(uri)
+        return system.cat_file(path)
+
+
+def write_bytes(uri: str, data: bytes) -> None:
+    with naming(uri):
+        if not is_local(uri):
+            system, path = filesystem(uri)
+            system.pipe_file(path, data)  # An object store shows an object only once it is whole.
+            return
+        target = Path(absolute(uri))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def remove(uri: str) -> None:
+    with naming(uri):
+        system, path = filesystem(uri)
+        system.rm_file(path)

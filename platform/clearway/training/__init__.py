@@ -1,0 +1,1 @@
+"""One training loop for every objective. It knows neither Ray nor MLflow."""
