@@ -1,0 +1,33 @@
+"""Writes weights as an MLflow model: code and safetensors, with no pickle."""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+from mlflow.models import ModelSignature
+from mlflow.types import ParamSchema, ParamSpec
+
+WEIGHTS_KEY = "weights"
+WEIGHTS_ARTIFACT = "artifacts/weights.safetensors"
+MODEL_CODE = Path(__file__).with_name("pyfunc_code.py")
+# Clearway itself is left out: pip would look for that name on PyPI, where it is not ours.
+REQUIREMENTS = ["mlflow>=3.19,<4", "numpy", "safetensors", "torch>=2.11"]
+# An input schema admits either arrays or strings, never both, so the model checks its own input.
+SIGNATURE = ModelSignature(params=ParamSchema([ParamSpec("strength", "double", 1.0)]))
+
+
+def save_pyfunc(folder: Path, weights: bytes) -> None:
+    """Fill `folder`, which must be missing or empty. The weights go to `WEIGHTS_ARTIFACT`."""
+    with TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # An example would be run through the model at every save, and fix the input's type.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        staged = Path(scratch, Path(WEIGHTS_ARTIFACT).name)
+        staged.write_bytes(weights)
+        mlflow.pyfunc.save_model(
+            str(folder),
+            python_model=str(MODEL_CODE),
+            artifacts={WEIGHTS_KEY: str(staged)},
+            signature=SIGNATURE,
+            pip_requirements=REQUIREMENTS,
+        )
