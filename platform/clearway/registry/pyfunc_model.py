@@ -13,5 +13,5 @@ class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.restorer = clearway.load(context.artifacts[WEIGHTS_KEY])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: np.ndarray, params: Any = None) -> Any:
         return np.stack([self.restorer.restore(each, params["strength"]) for each in model_input])
