@@ -1,0 +1,133 @@
+"""Folders of hazy photos and their clear counterparts, matched as public sets name them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from clearway import storage
+from clearway.media.photos import is_photo, read_rgb
+from clearway.progress import console
+from clearway_models.errors import ClearwayError
+
+HAZY_FOLDERS = ("hazy", "haze", "foggy", "fog", "input", "low", "lq")
+CLEAR_FOLDERS = ("clear", "gt", "clean", "groundtruth", "target", "reference", "high", "hq")
+# Words that say which side of a pair a file is, and nothing about which pair.
+ROLE_WORDS = {*HAZY_FOLDERS, *CLEAR_FOLDERS, "nthazy", "rgb", "image"}
+
+Words = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    hazy: str
+    clear: str
+    scene: str  # The same for pairs that share a clear photo.
+
+
+def find_pairs(uri: str) -> list[Pair]:
+    """Every pair under `uri`, by name. A photo without exactly one partner is an error."""
+    root = storage.absolute(uri)
+    files = storage.list_files(root)
+    hazy_folder, hazy_names = _side(root, files, HAZY_FOLDERS)
+    clear_folder, clear_names = _side(root, files, CLEAR_FOLDERS)
+    index = _ClearIndex(clear_names)
+    partners = {name: index.candidates(name) for name in hazy_names}
+
+    faults = [
+        f"{hazy_folder}/{name} is ambiguous: it matches {' and '.join(found)}"
+        if found
+        else f"{hazy_folder}/{name} has no match in {clear_folder}/"
+        for name, found in partners.items()
+        if len(found) != 1
+    ]
+    unused = set(clear_names).difference(*partners.values())
+    faults += [f"{clear_folder}/{name} has no match in {hazy_folder}/" for name in sorted(unused)]
+    if faults:
+        raise ClearwayError("\n  ".join([f"{root}: cannot pair every photo", *faults]))
+    return [
+        Pair(
+            name=name,
+            hazy=storage.join(root, hazy_folder, name),
+            clear=storage.join(root, clear_folder, clear),
+            scene=clear,
+        )
+        for name, (clear,) in partners.items()
+    ]
+
+
+def read_pair(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
+    """The hazy and the clear photo, which must be the same size."""
+    hazy, clear = read_rgb(pair.hazy), read_rgb(pair.clear)
+    if hazy.shape != clear.shape:
+        raise ClearwayError(
+            f"{pair.hazy} is {hazy.shape[1]}x{hazy.shape[0]} but {pair.clear} is "
+            f"{clear.shape[1]}x{clear.shape[0]}: the photos of a pair must be the same size"
+        )
+    return hazy, clear
+
+
+def photos_among(folder: str, names: Collection[str]) -> list[str]:
+    """The photos among a folder's files. The others are named on stderr."""
+    photos = [name for name in names if is_photo(name)]
+    if not photos:
+        raise ClearwayError(f"{folder}: holds no photos")
+    if others := [name for name in names if not is_photo(name)]:
+        console.print(storage.redact(f"{folder}: not photos, so left out: {', '.join(others)}"))
+    return photos
+
+
+def _side(root: str, files: Collection[str], known: Sequence[str]) -> tuple[str, list[str]]:
+    """The one folder that has a `known` name, and the photos in it."""
+    folders = sorted({name.split("/")[0] for name in files if "/" in name})
+    found = [name for name in folders if "".join(_words(name)).removesuffix("images") in known]
+    if not found:
+        raise ClearwayError(
+            f"{root}: no {known[0]}/ folder with photos in it (it may also be named "
+            f"{', '.join(known[1:])})"
+        )
+    if len(found) > 1:
+        raise ClearwayError(
+            f"{root}: ambiguous: {' and '.join(found)} could be the {known[0]} side"
+        )
+    prefix = f"{found[0]}/"
+    names = [name.removeprefix(prefix) for name in files if name.startswith(prefix)]
+    return found[0], photos_among(storage.join(root, found[0]), names)
+
+
+def _words(text: str) -> Words:
+    # macOS spells accents in file names differently from other systems.
+    return tuple(re.findall(r"[^\s_-]+", unicodedata.normalize("NFC", text).casefold()))
+
+
+def _without_roles(words: Words) -> Words:
+    return tuple(word for word in words if word not in ROLE_WORDS)
+
+
+class _ClearIndex:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.exact: dict[tuple[PurePosixPath, Words], list[str]] = defaultdict(list)
+        self.loose: dict[tuple[PurePosixPath, Words], list[str]] = defaultdict(list)
+        for name in names:
+            path = PurePosixPath(name)
+            self.exact[path.parent, _words(path.stem)].append(name)
+            self.loose[path.parent, _without_roles(_words(path.stem))].append(name)
+
+    def candidates(self, hazy: str) -> list[str]:
+        """The same name, else the longest leading words; in the same subfolder, else above it."""
+        path = PurePosixPath(hazy)
+        words = _words(path.stem)
+        bare = _without_roles(words)
+        starts = [bare[:length] for length in range(len(bare), 0, -1)] or [bare]
+        for folder in path.parents:
+            if found := self.exact.get((folder, words)):
+                return found
+            for start in starts:
+                if found := self.loose.get((folder, start)):
+                    return found
+        return []
