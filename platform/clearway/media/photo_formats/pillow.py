@@ -1,0 +1,54 @@
+"""What the formats that go through Pillow share."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from clearway.media.photo_formats.orientation import turned, without_orientation
+from clearway.media.photo_formats.photo import Photo, check_header, rescaled
+
+# Pillow's own limit is below what cameras make. `check_header` takes its place.
+Image.MAX_IMAGE_PIXELS = None
+
+
+def opened(data: bytes, format: str, max_pixels: int) -> Image.Image:
+    """The header alone: no pixels are decoded yet."""
+    image = Image.open(io.BytesIO(data), formats=[format.upper()])
+    # A camera's JPEG may carry previews and gain maps, which Pillow counts as frames.
+    frames = 1 if format == "jpeg" else getattr(image, "n_frames", 1)
+    check_header(*image.size, frames, max_pixels)
+    return image
+
+
+def plain_pixels(image: Image.Image) -> np.ndarray:
+    """8-bit grey or RGB, with alpha if the image has any kind of transparency."""
+    if image.mode == "CMYK" and image.info.get("icc_profile"):
+        from PIL import ImageCms
+
+        inks = io.BytesIO(image.info["icc_profile"])
+        screen = ImageCms.createProfile("sRGB")
+        return np.array(ImageCms.profileToProfile(image, inks, screen, outputMode="RGB"))
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" if image.has_transparency_data else ""
+    return np.array(image if image.mode == mode else image.convert(mode))
+
+
+def to_photo(
+    image: Image.Image, format: str, pixels: np.ndarray | None = None, **settings: Any
+) -> Photo:
+    """`pixels` stands in for the image's own, where they are deeper than Pillow can hold."""
+    pixels = plain_pixels(image) if pixels is None else pixels
+    exif, orientation = without_orientation(image.info.get("exif"))
+    icc = None if image.mode == "CMYK" else image.info.get("icc_profile")
+    return Photo(turned(np.atleast_3d(pixels), orientation), format, icc, exif, settings)
+
+
+def saved(photo: Photo, format: str, **options: Any) -> bytes:
+    """Encoded at 8 bits, with the colour profile and EXIF."""
+    pixels = rescaled(photo.pixels, np.uint8)
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    file = io.BytesIO()
+    image.save(file, format, icc_profile=photo.icc, exif=photo.exif or b"", **options)
+    return file.getvalue()

@@ -1,0 +1,133 @@
+"""Runs a network on pictures of any size and type."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clearway.restoration.acceleration import Replayed, with_half_weights
+from clearway.restoration.pixels import check_array, from_unit, to_unit
+from clearway.restoration.tiling import in_tiles, padded, reduced
+from clearway_models.errors import ClearwayError
+from clearway_models.networks import ImportedNetwork
+from clearway_models.networks.base import Network, Window
+
+MAX_STRENGTH = 2.0
+# Pictures up to twice a tile's area go whole: 1080p on a CPU, 4K on a GPU.
+CPU_TILE, CUDA_TILE = 1024, 2048
+# Compiling takes about a minute and saves about a millisecond a frame.
+COMPILE_FROM_FRAMES = 50_000
+
+
+def check_strength(strength: float) -> None:
+    if not 0 <= strength <= MAX_STRENGTH:
+        raise ClearwayError(f"strength must be from 0 to {MAX_STRENGTH:g}, not {strength}")
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    """The named device, or a GPU if there is one."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    known = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    if str(name) not in known:
+        raise ClearwayError(f"no device '{name}' here; choose from: {', '.join(known)}")
+    return torch.device(name)
+
+
+class Restorer:
+    """Holds its own fp32 copy of `network`, so one that is being trained is left as it is."""
+
+    def __init__(
+        self, network: Network, device: str | torch.device | None = None, tile: int | None = None
+    ) -> None:
+        self.device = choose_device(device)
+        self._cuda = self.device.type == "cuda"
+        self.tile = tile or (CUDA_TILE if self._cuda else CPU_TILE)
+        self.network = copy.deepcopy(network).eval().requires_grad_(False)
+        self.network.to(self.device, torch.float32)
+        # A user's module may use views that need the plain layout, or wait for the host.
+        self._trusted = not isinstance(network, ImportedNetwork)
+        if self._trusted:
+            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._working = with_half_weights(self.network) if self._cuda else self.network
+        self.expect_frames(0)
+
+    def restore(self, array: np.ndarray, strength: float = 1.0) -> np.ndarray:
+        """Restore grey, grey and alpha, RGB or RGBA pixels, keeping the shape, type and alpha.
+
+        uint8 and uint16 span their full range, and floats span [0, 1]. A strength of 0 changes
+        nothing, and one above 1 exaggerates.
+        """
+        check_array(array)
+        layers = np.atleast_3d(array)
+        colours = 3 if layers.shape[2] >= 3 else 1
+        native = np.require(layers[..., :colours], array.dtype.name, ["C", "W"])
+        image = torch.from_numpy(native)[None].permute(0, 3, 1, 2)
+        restored = self.restore_tensor(image, strength=strength)[0].permute(1, 2, 0).numpy()
+        if layers.shape[2] > colours:
+            restored = np.concatenate([restored, layers[..., colours:]], 2)
+        return np.ascontiguousarray(restored, array.dtype).reshape(array.shape)
+
+    @torch.no_grad()
+    def context(self, image: Tensor) -> Tensor:
+        """What the network makes of the whole of `image`, in fp32 on `device`."""
+        if self._needs_tiles(image):
+            return self._survey(reduced(image, self.network.multiple, self.device))
+        return self._survey_whole(image.to(self.device))
+
+    @torch.no_grad()
+    def restore_tensor(
+        self, image: Tensor, context: Tensor | None = None, strength: float = 1.0
+    ) -> Tensor:
+        """Restore (N, 1 or 3, H, W) pixels under `context`, or under their own.
+
+        Types and ranges are those of `restore`. The result has the type and device of `image`.
+        """
+        check_strength(strength)
+        if not self._needs_tiles(image):
+            return self._run_whole(image.to(self.device), context, strength).to(image.device)
+        shared = self.context(image) if context is None else context
+
+        def restore_tile(tile: Tensor, window: Window) -> Tensor:
+            return self._run(tile.to(self.device), shared, strength, window).to(image.device)
+
+        return in_tiles(image, self.network, self.tile, restore_tile)
+
+    def expect_frames(self, count: int) -> None:
+        """Announce `count` frames of one size, so that a long job on a GPU is compiled."""
+        self._survey_whole: Callable[..., Tensor] = self._survey
+        self._run_whole: Callable[..., Tensor] = self._run
+        if self._cuda and self._trusted:
+            compiled = count >= COMPILE_FROM_FRAMES
+            self._survey_whole = Replayed(self._survey, compiled)
+            self._run_whole = Replayed(self._run, compiled)
+
+    def _needs_tiles(self, image: Tensor) -> bool:
+        return image.shape[2] * image.shape[3] > 2 * self.tile**2
+
+    def _prepared(self, image: Tensor) -> Tensor:
+        unit = padded(to_unit(image), self.network.multiple)
+        return unit if self._trusted else unit.contiguous()
+
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.float16, self._cuda, cache_enabled=False)
+
+    def _survey(self, image: Tensor) -> Tensor:
+        with self._precision():
+            return self._working.context(self._prepared(image)).float()
+
+    def _run(
+        self, image: Tensor, context: Tensor | None, strength: float, window: Window | None = None
+    ) -> Tensor:
+        unit = self._prepared(image)
+        with self._precision():
+            if context is None:  # Some networks find their context in the same pass.
+                restored = self._working(unit)
+            else:
+                restored = self._working.restore(unit, context, window)
+        if strength != 1:
+            restored = torch.lerp(unit, restored.float().clamp(0, 1), strength)
+        return from_unit(restored[..., : image.shape[2], : image.shape[3]], image)
