@@ -1,0 +1,32 @@
+"""Keeps a stream's timestamps, and mends those that no muxer would accept."""
+
+from fractions import Fraction
+
+RESTART_SECONDS = 0.5  # A longer step back is a clock that restarted, as in joined recordings.
+
+
+def timecode(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(max(seconds, 0) * 1000), 60_000)
+    return f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
+class Clock:
+    """Times are in ticks of `time_base`, and `origin`, in seconds, becomes zero."""
+
+    def __init__(self, time_base: Fraction, origin: Fraction = Fraction(0)) -> None:
+        self.restart_ticks = RESTART_SECONDS / time_base
+        self.offset = -round(origin / time_base)
+        self.last: int | None = None
+        self.end = 0
+
+    def stamp(self, ticks: int | None, duration: int) -> int:
+        """A time after the last one given: `ticks` itself, in any sound stream."""
+        time = self.end if ticks is None else ticks + self.offset
+        if self.last is not None and time <= self.last:
+            if self.last - time > self.restart_ticks:
+                self.offset += self.end - time
+                time = self.end
+            else:
+                time = self.last + 1
+        self.last, self.end = time, time + max(duration, 1)
+        return time

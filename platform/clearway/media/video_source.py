@@ -1,0 +1,48 @@
+"""Tells video files, cameras and streams apart by name alone, without importing PyAV."""
+
+import re
+from pathlib import PurePosixPath
+
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".ogv", ".mxf"),
+    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".y4m", ".h264", ".h265", ".hevc", ".mjpeg"),
+}
+STREAM_SCHEMES = {"rtsp", "rtsps", "rtmp", "rtmps", "rtp", "tcp", "udp"}
+WEB_SCHEMES = {"http", "https"}  # These serve files and streams alike.
+CAMERA_DRIVERS = {"v4l2", "avfoundation", "dshow"}
+
+
+def scheme(source: str) -> str:
+    return source.partition("://")[0].lower() if "://" in source else ""
+
+
+def is_url(source: str) -> bool:
+    """Whether FFmpeg fetches `source` itself. Other URIs go through fsspec."""
+    return scheme(source) in STREAM_SCHEMES | WEB_SCHEMES
+
+
+def suffix(source: str) -> str:
+    return PurePosixPath(source.partition("?")[0] if is_url(source) else source).suffix.lower()
+
+
+def camera(source: str) -> tuple[str, str] | None:
+    """The driver and the device, if `source` is `/dev/video0` or `DRIVER:DEVICE`."""
+    if source.startswith(("/dev/video", "/dev/v4l/")):
+        return "v4l2", source
+    driver, _, device = source.partition(":")
+    return (driver, device) if driver in CAMERA_DRIVERS and device else None
+
+
+def label(source: str) -> str:
+    """`source` for messages. Cameras take passwords in a URL's path and query too, so those go."""
+    if not is_url(source):
+        return re.sub(r"(?<=://).*@", "", source)
+    address = source.partition("://")[2]
+    # An @ after a slash is in a password or in the query, and nothing says which.
+    plain = re.fullmatch(r"(?:[^/?#]*@)?([\w.\-]+|\[[\w:]+\])(:\d+)?([/?][^@]*)?", address)
+    if not plain:
+        return f"the {scheme(source)} source"
+    host, port, rest = plain.groups("")
+    name = rest.partition("?")[0].rpartition("/")[2]
+    shown = re.fullmatch(r"[\w.\-]+", name) and suffix(name) in VIDEO_SUFFIXES
+    return f"{scheme(source)}://{host}{port}" + (f"/.../{name}" if shown else "")
