@@ -11,6 +11,14 @@ WHITE = {torch.uint8: 255, torch.uint16: 65535}
 FLOAT_OVERSHOOT = 0.5  # Resampling strays a little outside [0, 1]; more means another scale.
 
 
+def as_tensor(array: np.ndarray) -> Tensor:
+    """(H, W, C) as (1, C, H, W), sharing its memory where torch can."""
+    native = np.require(array, array.dtype.name, ["C", "W"])
+    # An axis of length 1 can run backwards and still count as contiguous.
+    forwards = native.copy() if min(native.strides) < 0 else native
+    return torch.from_numpy(forwards)[None].permute(0, 3, 1, 2)
+
+
 def to_unit(image: Tensor) -> Tensor:
     """(N, 1 or 3, H, W) of any stored type as fp32 RGB."""
     if image.is_floating_point():

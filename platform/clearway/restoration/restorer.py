@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from clearway.restoration.acceleration import Replayed, with_half_weights
-from clearway.restoration.pixels import check_array, from_unit, to_unit
+from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import ImportedNetwork
@@ -51,7 +51,7 @@ class Restorer:
         # A user's module may use views that need the plain layout, or wait for the host.
         self._trusted = not isinstance(network, ImportedNetwork)
         if self._trusted:
-            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.network.to(memory_format=torch.channels_last)
         self._working = with_half_weights(self.network) if self._cuda else self.network
         self.expect_frames(0)
 
@@ -64,8 +64,7 @@ class Restorer:
         check_array(array)
         layers = np.atleast_3d(array)
         colours = 3 if layers.shape[2] >= 3 else 1
-        native = np.require(layers[..., :colours], array.dtype.name, ["C", "W"])
-        image = torch.from_numpy(native)[None].permute(0, 3, 1, 2)
+        image = as_tensor(layers[..., :colours])
         restored = self.restore_tensor(image, strength=strength)[0].permute(1, 2, 0).numpy()
         if layers.shape[2] > colours:
             restored = np.concatenate([restored, layers[..., colours:]], 2)

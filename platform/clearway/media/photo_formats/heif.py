@@ -15,7 +15,7 @@ ENCODER_OPTIONS = {"preset": "superfast"}
 
 def decode(data: bytes, max_pixels: int) -> Photo:
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
-    check_header(*file.size, len(file), max_pixels)
+    check_header(file.size[0], file.size[1], len(file), max_pixels)
     exif, _ = without_orientation(file.info.get("exif"))
     settings = {key: file.info[key] for key in ("nclx_profile", "bit_depth") if key in file.info}
     pixels = np.atleast_3d(np.array(file))

@@ -1,6 +1,7 @@
 """What the formats that go through Pillow share."""
 
 import io
+import tempfile
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ def saved(photo: Photo, format: str, **options: Any) -> bytes:
     """Encoded at 8 bits, with the colour profile and EXIF."""
     pixels = rescaled(photo.pixels, np.uint8)
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    file = io.BytesIO()
-    image.save(file, format, icc_profile=photo.icc, exif=photo.exif or b"", **options)
-    return file.getvalue()
+    # Pillow lets other threads run while it encodes a JPEG to a real file, but not to memory.
+    with tempfile.TemporaryFile() as file:
+        image.save(file, format, icc_profile=photo.icc, exif=photo.exif or b"", **options)
+        file.seek(0)
+        return file.read()

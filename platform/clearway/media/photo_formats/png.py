@@ -1,5 +1,6 @@
 """PNG. Pillow cannot hold 16-bit colour, so those pixels go through imagecodecs."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 
@@ -13,6 +14,8 @@ SIGNATURE_BYTES, HEADER_BYTES, DEPTH_OFFSET = 8, 33, 24
 KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")  # How to show the pixels.
 # On photos this is several times faster than zlib's default strategy, and about as small.
 STRATEGY = zlib.Z_RLE
+
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # It warns of every interlaced file.
 
 
 def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -56,6 +59,6 @@ def encode(photo: Photo) -> bytes:
     else:
         import imagecodecs
 
-        pixels = np.ascontiguousarray(rescaled(photo.pixels, np.uint16))
+        pixels = rescaled(photo.pixels, np.uint16).copy()  # It wants textbook strides.
         bare = bytes(imagecodecs.png_encode(pixels, strategy=STRATEGY))
     return bare[:HEADER_BYTES] + extra + bare[HEADER_BYTES:]

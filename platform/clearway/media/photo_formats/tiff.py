@@ -7,7 +7,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 from PIL.ExifTags import IFD, Base
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
+from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TiffPage
 
 from clearway.media.photo_formats import pillow
 from clearway.media.photo_formats.orientation import EXIF_PREFIX, turned
@@ -19,6 +19,7 @@ DESCRIPTIVE_TAGS = (
     *(Base.Artist, Base.Copyright, Base.XResolution, Base.YResolution, Base.ResolutionUnit),
     *(IFD.Exif, IFD.GPSInfo),
 )
+PREVIEW_OR_MASK = FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
 COLOURS = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
 
 
@@ -29,8 +30,9 @@ def first_directory(data: bytes) -> Image.Exif:
 
 
 def copy_descriptions(source: Image.Exif, target: Image.Exif) -> Image.Exif:
-    for tag in set(DESCRIPTIVE_TAGS) & set(source):
-        target[tag] = source.get_ifd(tag) if isinstance(tag, IFD) else source[tag]
+    for tag in DESCRIPTIVE_TAGS:
+        if tag in source:
+            target[tag] = source.get_ifd(tag) if isinstance(tag, IFD) else source[tag]
     if IFD.Exif in target:
         target[IFD.Exif].pop(IFD.Interop, None)  # An offset into the other file.
     return target
@@ -52,21 +54,20 @@ def direct_pixels(page: TiffPage) -> np.ndarray:
 
 
 def decode(data: bytes, max_pixels: int) -> Photo:
-    tags = first_directory(data)
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         page = file.pages.first
-        pages = sum(not (each.keyframe.is_reduced or each.keyframe.is_mask) for each in file.pages)
+        pages = sum(not each.aspage().subfiletype & PREVIEW_OR_MASK for each in file.pages)
         check_header(page.imagewidth, page.imagelength, pages, max_pixels)
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
             raise ValueError("the pixels end early")
         if page.photometric in COLOURS and page.bitspersample >= 8:
-            pixels = turned(direct_pixels(page), tags.get(Base.Orientation, 1))
+            pixels = turned(direct_pixels(page), page.tags.valueof(Base.Orientation, 1))
             photo = Photo(pixels, "tiff", page.iccprofile)
         elif page.bitspersample > 8:
             raise Unsupported("holds more than 8 bits a sample, and is neither grey nor RGB")
         else:  # Pillow turns a TIFF upright by itself.
             photo = pillow.to_photo(pillow.opened(data, "tiff", max_pixels), "tiff")
-    descriptions = copy_descriptions(tags, Image.Exif())
+    descriptions = copy_descriptions(first_directory(data), Image.Exif())
     return replace(photo, exif=descriptions.tobytes() if descriptions else None)
 
 

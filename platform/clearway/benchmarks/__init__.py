@@ -1,0 +1,11 @@
+"""Timings of the paths that users call, beside peers.
+
+To add a suite, write a module here with `rows(settings) -> Iterator[Row]` and name it in `SUITES`.
+"""
+
+SUITES = {
+    "network": "a uint8 frame that is already on the device",
+    "array": "a uint8 array in and out",
+    "folder": "a folder of mixed-size JPEGs, and each stage of it alone",
+    "startup": "--help and one small photo, beside importing torch",
+}

@@ -1,0 +1,76 @@
+"""Carries out a plan. A file that fails is named, and the rest are still done."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from clearway import storage
+from clearway.progress import console, progress_bar
+from clearway.restoration.photo_job import restore_photos
+from clearway.restoration.plan import Plan, Task
+from clearway.restoration.restorer import Restorer
+from clearway.restoration.video_job import is_video, restore_video
+from clearway_models.errors import ClearwayError
+
+NAMES_SHOWN = 3
+
+
+class Outcome(NamedTuple):
+    failure: str | None = None
+    video: dict[str, Any] | None = None
+
+
+@dataclass
+class Summary:
+    restored: int = 0
+    skipped: int = 0
+    failures: list[str] = field(default_factory=list)
+    videos: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, outcome: Outcome) -> None:
+        if outcome.failure:
+            self.failures.append(storage.redact(outcome.failure))
+            console.print(f"error: {self.failures[-1]}")
+        else:
+            self.restored += 1
+            self.videos += [outcome.video] if outcome.video else []
+
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "failed": len(self.failures)}
+
+    def as_text(self) -> str:
+        others = {"already there": self.skipped, "failed": len(self.failures)}
+        rest = (f"{count} {word}" for word, count in others.items() if count)
+        return ", ".join([f"{self.restored} restored", *rest])
+
+
+def restore_files(restorer: Restorer, tasks: Sequence[Task], strength: float) -> Iterator[Outcome]:
+    """An outcome for each task, photos first. The plan has settled what may be replaced."""
+    photos = (task for task in tasks if not is_video(task.source))
+    yield from map(Outcome, restore_photos(restorer, photos, strength))
+    for source, destination, _ in (task for task in tasks if is_video(task.source)):
+        try:
+            report = restore_video(restorer, source, destination, strength=strength, overwrite=True)
+        except ClearwayError as error:
+            yield Outcome(failure=str(error))
+        else:
+            yield Outcome(video=report)
+
+
+def run_plan(plan: Plan, outcomes: Iterable[Outcome]) -> Summary:
+    """Draw `outcomes`, showing progress and each failure as it comes."""
+    summary = Summary(skipped=plan.skipped)
+    if plan.ignored:
+        names = storage.redact(", ".join(plan.ignored[:NAMES_SHOWN]))
+        more = f" and {len(plan.ignored) - NAMES_SHOWN} more" if plan.ignored[NAMES_SHOWN:] else ""
+        console.print(f"left out, as neither photos nor video: {names}{more}")
+    for refusal in plan.refused:
+        summary.add(Outcome(refusal))
+    many = len(plan.tasks) > 1
+    with progress_bar("restoring", len(plan.tasks)) if many else nullcontext() as report:
+        for done, outcome in enumerate(outcomes, 1):
+            summary.add(outcome)
+            if report:
+                report(done)
+    return summary
