@@ -17,12 +17,18 @@ class Clock:
         self.restart_ticks = RESTART_SECONDS / time_base
         self.offset = -round(origin / time_base)
         self.last: int | None = None
-        self.end = 0
+        self.first = self.end = 0
+
+    def skipped(self, ticks: int | None) -> int:
+        """How long after the end of the last item one at `ticks` starts."""
+        return 0 if ticks is None or self.last is None else ticks + self.offset - self.end
 
     def stamp(self, ticks: int | None, duration: int) -> int:
         """A time after the last one given: `ticks` itself, in any sound stream."""
         time = self.end if ticks is None else ticks + self.offset
-        if self.last is not None and time <= self.last:
+        if self.last is None:
+            self.first = time
+        elif time <= self.last:
             if self.last - time > self.restart_ticks:
                 self.offset += self.end - time
                 time = self.end

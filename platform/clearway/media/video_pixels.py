@@ -82,7 +82,7 @@ class Converter:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self._to_rgb, self._to_stored = VideoReformatter(), VideoReformatter()
+        self._to_rgb, self._to_finer, self._to_stored = (VideoReformatter() for _ in range(3))
 
     def to_rgb(self, frame: av.VideoFrame) -> np.ndarray:
         layout = self.layout
@@ -97,6 +97,10 @@ class Converter:
         rgb = av.VideoFrame.from_numpy_buffer(_turned(picture, -layout.turns), layout.rgb_format)
         # The converted frame inherits these tags, and its pixels are made to match them.
         rgb.colorspace, rgb.color_range = layout.assumed(layout.matrix), layout.range
+        if layout.range == ColorRange.JPEG and not layout.deep:
+            # At full range FFmpeg's chroma is half a step low, which tints an 8-bit picture.
+            finer = f"{layout.pixel_format}12le"
+            rgb = self._to_finer.reformat(rgb, format=finer, interpolation=EXACT)
         frame = self._to_stored.reformat(rgb, format=layout.pixel_format, interpolation=EXACT)
         frame.colorspace, frame.pts, frame.duration = layout.matrix, pts, duration
         return frame

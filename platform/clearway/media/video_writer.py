@@ -15,7 +15,7 @@ from clearway_models.errors import ClearwayError, suggestion
 class Format(NamedTuple):
     video_encoder: str
     audio_encoder: str
-    audio_copied: tuple[str, ...] | None = None  # What players expect there; None is anything.
+    audio_copied: tuple[str, ...]  # What players expect there. The rest is re-encoded.
 
 
 MP4 = Format("libx264", "aac", ("aac", "mp3", "ac3", "eac3", "alac", "flac", "opus"))
@@ -24,7 +24,7 @@ FORMATS = {
     ".mp4": MP4,
     ".m4v": Format("libx264", "aac", ("aac", "ac3", "alac")),
     ".mov": Format("libx264", "aac", ("aac", "mp3", "ac3", "alac", "pcm_s16le", "pcm_s24le")),
-    ".mkv": Format("libx264", "aac"),
+    ".mkv": Format("libx264", "aac", (*MP4.audio_copied, "vorbis", "dts", "pcm_s16le")),
     ".webm": Format("libvpx-vp9", "libopus", ("opus", "vorbis")),
     ".avi": Format("libx264", "libmp3lame", ("mp3", "ac3", "pcm_s16le", "pcm_mulaw", "pcm_alaw")),
     ".ts": MPEG_TS,
@@ -71,7 +71,7 @@ class VideoWriter:
             encoder.sample_aspect_ratio = reader.stream.sample_aspect_ratio
         self._tracks = {}
         for track in reader.audio_streams:
-            fits = not chosen.audio_copied or track.codec.canonical_name in chosen.audio_copied
+            fits = track.codec.canonical_name in chosen.audio_copied
             recoder = None if fits else chosen.audio_encoder
             self._tracks[track.index] = AudioTrack(track, self.container, recoder, reader.origin)
         self._durations: dict[int | None, int] = {}

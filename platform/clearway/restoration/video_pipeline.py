@@ -12,8 +12,9 @@ import av
 import numpy as np
 
 from clearway.media.video_draft import Draft
+from clearway.media.video_input import cause_of
 from clearway.media.video_pixels import Converter, Layout
-from clearway.media.video_reader import VideoReader, cause_of, open_video
+from clearway.media.video_reader import VideoReader, open_video
 from clearway.media.video_writer import VideoWriter
 from clearway.progress import console, progress_bar
 from clearway.restoration.video_threads import Ahead, Behind, paced
@@ -47,11 +48,7 @@ def transcode(frame_filter: FrameFilter, source: str, destination: str) -> dict[
             failure = f"{destination}: cannot be made from {reader.name}: {cause_of(error)}"
             raise ClearwayError(f"{failure}; {_salvage(draft, pipeline.written)}") from None
         draft.publish(whole=True)
-    if reader.live:
-        total = pipeline.written + pipeline.dropped
-        console.print(f"{reader.name}: dropped {pipeline.dropped} late frames of {total}")
-        if reader.damaged:
-            console.print(f"{reader.name}: passed over damaged data {reader.damaged} times")
+        _report_losses(reader, pipeline)
     seconds = time.monotonic() - started
     return {
         "input": reader.name,
@@ -110,6 +107,17 @@ class Pipeline:
                     restored = self.frame_filter.apply(picture, motion)
                     converting.submit(store, restored, frame.pts, frame.duration)
                     report(done, f"{self.dropped} dropped" if reader.live else "")
+
+
+def _report_losses(reader: VideoReader, pipeline: Pipeline) -> None:
+    if reader.live:
+        total = pipeline.written + pipeline.dropped
+        console.print(f"{reader.name}: dropped {pipeline.dropped} late frames of {total}")
+    if reader.faults:
+        console.print(f"{reader.name}: passed over damaged data {reader.faults} times")
+    # MPEG-TS has no index to check against, so a loss looks like an uneven frame rate.
+    if reader.first_gap and reader.container.format.name == "mpegts":
+        console.print(f"{reader.name}: frames may be missing from it, first at {reader.first_gap}")
 
 
 def _salvage(draft: Draft, frames: int) -> str:

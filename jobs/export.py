@@ -1,0 +1,5 @@
+"""The same as `clearway export`."""
+
+from _launch import launch
+
+launch("export")

@@ -1,0 +1,87 @@
+"""Checks what a served model is sent, before any of it reaches the network."""
+
+import base64
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from clearway.media.photos import Photo, decode_photo
+from clearway_models.errors import ClearwayError
+
+MAX_FILES = 64
+MAX_FILE_BYTES = 64 * 2**20
+MAX_REQUEST_PIXELS = 50_000_000
+MAX_JSON_PIXELS = 10_000_000  # As JSON numbers, a pixel takes a hundred bytes of memory.
+EXPECTED = "send a list of base64 photo files, or an (N, H, W, 3) array of integers from 0 to 255"
+
+
+def items_of(request: Any) -> Any:
+    """The pictures in any of the shapes that MLflow's request formats arrive in."""
+    if isinstance(request, pd.DataFrame):
+        request = {name: column.tolist() for name, column in request.items()}
+    if isinstance(request, dict) and len(request) == 1:
+        (request,) = request.values()
+    if isinstance(request, np.ndarray) and request.ndim == 0:
+        request = request.item()
+    if isinstance(request, str | bytes):
+        request = [request]
+    if not isinstance(request, list | tuple | np.ndarray) or len(request) == 0:
+        raise ClearwayError(f"the request holds no pictures; {EXPECTED}")
+    return request
+
+
+def as_arrays(items: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
+    # Arrays from Python keep their own types, and may have any size.
+    from_json = isinstance(items, np.ndarray) and items.dtype in (np.int64, np.float64)
+    if from_json and items.size > 3 * MAX_JSON_PIXELS:
+        limit = f"{MAX_JSON_PIXELS / 1e6:g} megapixels"
+        raise ClearwayError(f"the array is larger than the limit of {limit}; send photo files")
+    return [_as_array(item, f"picture {number}") for number, item in enumerate(items, 1)]
+
+
+def decoded(items: Sequence[Any]) -> list[Photo]:
+    """A small file can hold a huge picture, so each header is checked against what is left."""
+    if len(items) > MAX_FILES:
+        raise ClearwayError(f"{len(items)} photos are more than the limit of {MAX_FILES} a request")
+    photos: list[Photo] = []
+    pixels_left = MAX_REQUEST_PIXELS
+    for number, item in enumerate(items, 1):
+        name = f"picture {number}"
+        photos.append(decode_photo(_file_bytes(item, name), name, pixels_left))
+        pixels_left -= photos[-1].pixels[..., 0].size
+    return photos
+
+
+def _as_array(item: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(item)
+    except ValueError:
+        raise ClearwayError(f"{name}: its rows differ in length; {EXPECTED}") from None
+    if array.ndim != 3 or array.shape[2] != 3 or not array.size:
+        raise ClearwayError(f"{name}: has the shape {array.shape}; {EXPECTED}")
+    if array.dtype.kind not in "iuf":
+        raise ClearwayError(f"{name}: does not hold numbers; {EXPECTED}")
+    if array.dtype.kind == "i":  # JSON has no uint8.
+        if array.min() < 0 or array.max() > 255:
+            raise ClearwayError(
+                f"{name}: has values from {array.min()} to {array.max()}; {EXPECTED}"
+            )
+        return array.astype(np.uint8)
+    return array
+
+
+def _file_bytes(item: Any, name: str) -> bytes:
+    if not isinstance(item, str | bytes):
+        raise ClearwayError(f"{name}: is not a photo file, as the first one is; {EXPECTED}")
+    if len(item) * (3 / 4 if isinstance(item, str) else 1) > MAX_FILE_BYTES:
+        raise ClearwayError(f"{name}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if isinstance(item, bytes):
+        return item
+    try:
+        # Browsers put a `data:` prefix in front, and the `base64` tool breaks lines.
+        return base64.b64decode(re.sub(r"^data:[^,]*,|\s+", "", item), validate=True)
+    except ValueError:
+        raise ClearwayError(f"{name}: is not base64; {EXPECTED}") from None
