@@ -63,11 +63,17 @@ class Weights:
             raise ClearwayError(f"{source}: holds weights that are not finite")
         return cls(notes["network"], notes["options"], state)
 
-    def build(self) -> Network:
-        """The network in fp32 and eval mode, on the CPU."""
-        network = build_network(self.network, self.options)
+    def load_into(self, network: Network) -> None:
         try:
             network.load_state_dict(self.state)
         except RuntimeError as error:
-            raise ClearwayError(f"the weights do not fit '{self.network}': {error}") from error
+            cause = str(error).splitlines()[1].strip()[:200]
+            raise ClearwayError(
+                f"these '{self.network}' weights do not fit the network: {cause}"
+            ) from error
+
+    def build(self) -> Network:
+        """The network in fp32 and eval mode, on the CPU."""
+        network = build_network(self.network, self.options)
+        self.load_into(network)
         return network.eval()

@@ -1,5 +1,6 @@
 """Files by local path or fsspec URI. A write lands whole or not at all."""
 
+import hashlib
 import os
 import re
 import uuid
@@ -128,3 +129,13 @@ def remove(uri: str) -> None:
     with naming(uri):
         system, path = filesystem(uri)
         system.rm_file(path)
+
+
+def checksum(uri: str) -> str:
+    """Changes when the file's content does. An object store is asked, not read."""
+    with naming(uri):
+        system, path = filesystem(uri)
+        if not is_local(uri) and (tag := system.info(path).get("ETag")):
+            return tag.strip('"')
+        with system.open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()

@@ -104,6 +104,8 @@ class DADFNet(Network):
         self.decode_half = chain(32, 32, 32)
         self.up_full = chain(32, 16)
         self.decode_full = chain(16, 16, 16, 3)
+        # The output passes a LeakyReLU, and a channel that starts below zero barely learns.
+        nn.init.constant_(self.decode_full.get_parameter("4.bias"), 0.5)
 
     def context(self, image: Tensor) -> Tensor:
         if self.attention is None:

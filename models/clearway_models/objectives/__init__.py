@@ -1,0 +1,12 @@
+"""The table of objectives: what one training step does."""
+
+from clearway_models.objectives.base import Objective
+from clearway_models.objectives.cross_consistency import CrossConsistencyObjective
+from clearway_models.objectives.dadfnet import DADFNetObjective
+from clearway_models.objectives.default import DefaultObjective
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    "default": DefaultObjective,
+    "dadfnet": DADFNetObjective,
+    "cross-consistency": CrossConsistencyObjective,
+}

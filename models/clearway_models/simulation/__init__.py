@@ -1,0 +1,1 @@
+"""Darkening, haze, noise and depth: batched torch, the same code on a CPU and a GPU."""

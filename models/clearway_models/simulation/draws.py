@@ -1,0 +1,83 @@
+"""Random numbers that depend on each sample's seed alone.
+
+They come from a hash, not a generator, so a sample is the same in any batch, on any worker and
+device, and after a resume. There is no state to save.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+WORD = 0xFFFFFFFF
+TABLE_WIDTH = 640
+
+
+def _scramble(words: Tensor) -> Tensor:
+    for _ in range(2):
+        words = ((words ^ (words >> 16)) * 0x45D9F3B) & WORD
+    return words ^ (words >> 16)
+
+
+def _uniform(keys: Tensor, count: int) -> Tensor:
+    counters = _scramble(torch.arange(count, device=keys.device))
+    return ((_scramble(keys[:, None] ^ counters) >> 9).float() + 0.5) / 2**23
+
+
+def _normal(uniform: Tensor) -> Tensor:
+    return math.sqrt(2) * torch.erfinv(2 * uniform - 1)
+
+
+class Draws:
+    """Draws for a batch, shaped (N, count, 1, 1) so that they broadcast over images."""
+
+    def __init__(self, seeds: Tensor, stream: int = 0) -> None:
+        self._keys = _scramble(_scramble(seeds & WORD) ^ (stream + 1))
+        self._table = _uniform(self._keys, TABLE_WIDTH)
+        self._taken = 0
+        self.parameters: dict[str, Tensor] = {}
+
+    def _take(self, count: int) -> Tensor:
+        self._taken += count
+        assert self._taken <= TABLE_WIDTH, "raise TABLE_WIDTH"
+        return self._table[:, self._taken - count : self._taken, None, None]
+
+    def record(self, name: str, values: Tensor, applied: Tensor | None = None) -> Tensor:
+        """Keep each sample's value among its parameters; NaN where it was not `applied`."""
+        kept = values.float() if applied is None else torch.where(applied, values, math.nan)
+        self.parameters[name] = kept.flatten()
+        return values
+
+    def uniform(self, ends: tuple[float, float] = (0, 1), count: int = 1) -> Tensor:
+        return ends[0] + (ends[1] - ends[0]) * self._take(count)
+
+    def log_uniform(self, ends: tuple[float, float], count: int = 1) -> Tensor:
+        return self.uniform((math.log(ends[0]), math.log(ends[1])), count).exp()
+
+    def normal(self, count: int = 1) -> Tensor:
+        return _normal(self._take(count))
+
+    def chance(self, share: float | Tensor) -> Tensor:
+        return self._take(1) < share
+
+    def tint(self, spread: float | Tensor) -> Tensor:
+        """RGB gains near 1, mostly along the warm-to-cool axis as real light is."""
+        warmth = self.normal() * (1 - torch.arange(3, device=self._keys.device)).view(3, 1, 1)
+        return (spread * (warmth + 0.3 * self.normal(3))).exp()
+
+    def smooth_field(self, knots: int, height: int, width: int) -> Tensor:
+        """(N, 1, H, W) noise of unit variance that changes about `knots` times across."""
+
+        def basis(size: int) -> Tensor:
+            places = torch.linspace(0, knots - 1, size, device=self._keys.device)
+            bumps = (-((places[:, None] - torch.arange(knots, device=places.device)) ** 2)).exp()
+            return bumps / bumps.square().sum(1, keepdim=True).sqrt()
+
+        values = self.normal(knots * knots).reshape(-1, 1, knots, knots)
+        return basis(height) @ values @ basis(width).T
+
+    def white_noise(self, height: int, width: int) -> Tensor:
+        """(N, 1, H, W) standard normal noise."""
+        keys = _scramble(self._keys ^ (self._taken + 1))
+        self._take(1)
+        return _normal(_uniform(keys, height * width)).view(-1, 1, height, width)

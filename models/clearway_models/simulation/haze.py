@@ -1,0 +1,75 @@
+"""One draw of haze for each sample: the papers' even haze, or weather."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from clearway_models.simulation import physics
+from clearway_models.simulation.draws import Draws
+from clearway_models.simulation.settings import Synthesis
+from clearway_models.simulation.weather import Atmosphere, draw_atmosphere
+
+
+class Kinds(NamedTuple):
+    untouched: Tensor
+    night: Tensor
+    darkened: Tensor
+
+
+class DrawnHaze:
+    """All of a sample's images share its transmission; each has an airlight of its own."""
+
+    def __init__(
+        self,
+        depth: Tensor,
+        kinds: Kinds,
+        lamp_light: Tensor | None,
+        settings: Synthesis,
+        draws: Draws,
+    ) -> None:
+        self.kinds, self.lamp_light, self.settings = kinds, lamp_light, settings
+        weather, hazed = settings.weather, ~kinds.untouched
+        share = torch.where(kinds.darkened, weather.dark_share, weather.share)
+        self.weathered = draws.record("weather", (draws.chance(share) | kinds.night) & hazed)
+        scattering = draws.uniform(settings.haze.scattering) * hazed
+        draws.record("scattering", scattering, ~self.weathered)
+        self.transmitted = physics.transmission(depth, scattering)
+        self.level = draws.uniform(settings.haze.airlight or (0, 0))
+        self.atmosphere: Atmosphere | None = None
+        if weather.share or weather.dark_share or settings.night.share:
+            self.atmosphere = draw_atmosphere(depth, self.weathered, weather, draws)
+            self.transmitted = self._by_weather(self.atmosphere.transmitted, self.transmitted)
+            self.level = self._by_weather(draws.uniform(weather.airlight), self.level)
+        draws.record("mean_transmission", self.transmitted.mean((1, 2, 3)))
+
+    def _by_weather(self, weathered: Tensor, even: Tensor) -> Tensor:
+        return torch.where(self.weathered, weathered, even)
+
+    def airlight(self, image: Tensor, darkened: Tensor) -> Tensor:
+        light = self.level.expand(-1, 3, 1, 1)
+        unset = self.settings.haze.airlight is None
+        if unset or self.settings.darkening.share:
+            brightest = physics.brightest_colour(image)
+            light = torch.where(~self.weathered & (darkened | unset), brightest, light)
+            light = torch.where(self.weathered & darkened, light * brightest.mean(1, True), light)
+        if self.lamp_light is not None:
+            light = torch.where(self.kinds.night, self.lamp_light, light)
+        return light
+
+    def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
+        even = physics.add_haze(image, self.transmitted, airlight)
+        if self.atmosphere is None:
+            return even
+        return self._by_weather(self.atmosphere.cover(image, airlight), even)
+
+    def recoverable(self, clear: Tensor, hazy: Tensor) -> Tensor:
+        """The truth, fading to the haze where almost no light gets through.
+
+        Asked for what it cannot see, a network paints blotches into fog.
+        """
+        floor = self.settings.weather.floor
+        if self.atmosphere is None or not floor:
+            return clear
+        lost = (1 - self.transmitted / floor).relu() * (self.weathered & ~self.kinds.darkened)
+        return clear + (hazy - clear) * lost

@@ -1,0 +1,31 @@
+"""The papers' equations. Images are (N, 3, H, W) in [0, 1]."""
+
+import torch
+from torch import Tensor
+
+BRIGHTEST_SHARE = 0.001
+
+
+def darken(image: Tensor, alpha: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
+    """beta * (alpha * I) ** gamma"""
+    return beta * (alpha * image) ** gamma
+
+
+def transmission(depth: Tensor, scattering: Tensor) -> Tensor:
+    """t = exp(-scattering * depth)"""
+    return torch.exp(-scattering * depth)
+
+
+def add_haze(image: Tensor, transmitted: Tensor, airlight: Tensor) -> Tensor:
+    """I * t + A * (1 - t)"""
+    return airlight + (image - airlight) * transmitted
+
+
+def brightest_colour(image: Tensor) -> Tensor:
+    """The mean colour of the brightest 0.1% of pixels, as (N, 3, 1, 1)."""
+    brightness = image.sum(1, keepdim=True)
+    count = max(1, round(BRIGHTEST_SHARE * image.shape[2] * image.shape[3]))
+    # A threshold takes ties together, so the order that a device finds them in does not matter.
+    top = brightness.flatten(1).topk(count, sorted=False).values
+    chosen = brightness >= top.amin(1).view(-1, 1, 1, 1)
+    return (image * chosen).sum((2, 3), keepdim=True) / chosen.sum((2, 3), keepdim=True)

@@ -1,0 +1,67 @@
+"""Random square views of photos of mixed sizes, cut on the device in one batch."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from clearway_models.simulation.draws import Draws
+from clearway_models.simulation.settings import View
+
+VIEW_STREAM = 1
+
+
+def _places(
+    height: Tensor, width: Tensor, size: int, settings: View, draws: Draws
+) -> tuple[Tensor, Tensor]:
+    """The source row and column of each pixel of each view, as (N, 1, size, size)."""
+    short = torch.minimum(height, width)
+    scale = draws.uniform(settings.scale) if settings.scale else (size / short).clamp(max=1)
+    stretched = draws.chance(settings.stretch_share)
+    tall = (scale * torch.where(stretched, height, short)).round()
+    wide = (scale * torch.where(stretched, width, short)).round()
+    top = (draws.uniform() * (height - tall + 1)).floor()
+    left = (draws.uniform() * (width - wide + 1)).floor()
+
+    quarters = draws.chance(settings.turn_share) * (1 + draws.uniform((0, 3)).floor())
+    angle = quarters * (math.pi / 2) + math.radians(settings.rotation) * draws.uniform((-1, 1))
+    offsets = (torch.arange(size, device=height.device) + 0.5) / size - 0.5
+    down, across = (
+        offsets[:, None],
+        torch.where(draws.chance(settings.flip_share), -offsets, offsets),
+    )
+    rows = top + tall * (0.5 + down * angle.cos() + across * angle.sin()) - 0.5
+    columns = left + wide * (0.5 + across * angle.cos() - down * angle.sin()) - 0.5
+
+    def reflected(place: Tensor, extent: Tensor) -> Tensor:
+        return (extent - 1 - (extent - 1 - place.abs()).abs()).clamp(min=0)
+
+    return reflected(rows, height), reflected(columns, width)
+
+
+def cut_views(
+    planes: Mapping[str, Tensor], layout: Tensor, seeds: Tensor, size: int, settings: View
+) -> dict[str, Tensor]:
+    """One (N, C, size, size) view of each plane, all aligned, sampled bilinearly.
+
+    A plane is the pixels of many photos end to end, as (pixels, C). A row of `layout` is one
+    photo's start, height and width.
+    """
+    start, height, width = layout.view(-1, 3, 1, 1).split(1, 1)
+    rows, columns = _places(
+        height.float(), width.float(), size, settings, Draws(seeds, VIEW_STREAM)
+    )
+    top = torch.minimum(rows.long(), height - 2)
+    left = torch.minimum(columns.long(), width - 2)
+    down, across = (rows - top)[:, 0, :, :, None], (columns - left)[:, 0, :, :, None]
+    corner, stride = (start + top * width + left)[:, 0], width[:, 0]
+
+    def sample(plane: Tensor) -> Tensor:
+        def between(at: Tensor) -> Tensor:
+            return torch.lerp(plane[at].float(), plane[at + 1].float(), across)
+
+        view = torch.lerp(between(corner), between(corner + stride), down)
+        return view.permute(0, 3, 1, 2).contiguous()
+
+    return {name: sample(plane) for name, plane in planes.items()}

@@ -1,0 +1,1 @@
+"""Strict, typed configuration: defaults, then a recipe, then `dotted.key=value`."""

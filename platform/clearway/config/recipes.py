@@ -1,0 +1,104 @@
+"""Reads a recipe and the overrides typed after it."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import yaml
+
+from clearway import storage
+from clearway.config.checks import validated
+from clearway.config.schema import Config
+from clearway.config.trees import Tree, flatten, merge
+from clearway_models.errors import ClearwayError, suggestion
+
+RECIPES = Path(__file__).parent.parent / "recipes"
+MAX_RECIPE_BYTES = 100_000
+
+
+class StrictLoader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"'{key.value}' is set twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: bytes | str, source: str) -> Any:
+    try:
+        return yaml.load(text, StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ClearwayError(f"{source}{line}: {error.problem}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise ClearwayError(f"{source}: not valid YAML in UTF-8 or UTF-16 ({error})") from error
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.yaml"))
+
+
+def _locate(recipe: str) -> str:
+    if recipe in recipe_names():
+        return str(RECIPES / f"{recipe}.yaml")
+    if not {"/", "."} & set(recipe):
+        raise ClearwayError(f"unknown recipe '{recipe}'; {suggestion(recipe, recipe_names())}")
+    return recipe
+
+
+def _layer(base: Tree, changes: Tree) -> Tree:
+    """Another network or objective starts without the options or weights of the last."""
+    old, new = flatten(base), flatten(changes)
+    if new.get("network.name", old.get("network.name")) != old.get("network.name"):
+        base = {**base, "network": {}}
+    if new.get("objective", old.get("objective")) != old.get("objective"):
+        base = {**base, "loss": {}}
+    return merge(base, changes)
+
+
+def read_recipe(recipe: str) -> Tree:
+    """A recipe's settings over those of the shipped recipe that it `extends`."""
+    uri = _locate(recipe)
+    text = storage.read_bytes(uri)
+    if len(text) > MAX_RECIPE_BYTES:
+        raise ClearwayError(f"{recipe}: a recipe is at most {MAX_RECIPE_BYTES:,} bytes")
+    tree = _parse(text, recipe)
+    if not isinstance(tree, dict):
+        raise ClearwayError(f"{recipe}: a recipe is a YAML mapping of keys to values")
+    parent = tree.pop("extends", "default")
+    if parent is not None and parent not in recipe_names():
+        hint = suggestion(str(parent), recipe_names())
+        raise ClearwayError(f"{recipe}: extends: '{parent}' is not a shipped recipe; {hint}")
+    stem = PurePosixPath(uri).stem.replace(" ", "-")
+    return _layer(read_recipe(parent) if parent else {}, {"name": stem, **tree})
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The recipe, if one is named, and the `key=value` overrides."""
+    overrides = [each for each in arguments if "=" in each and "/" not in each.partition("=")[0]]
+    named = [each for each in arguments if each not in overrides]
+    if len(named) > 1:
+        raise ClearwayError(
+            f"expected one recipe, then key=value settings without spaces, but got: {' '.join(named)}"
+        )
+    return (named[0] if named else None), overrides
+
+
+def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Config:
+    changes: Tree = {}
+    for override in overrides:
+        key, _, value = override.partition("=")
+        changes = merge(changes, {key.strip(): _parse(value, key)})
+    return validated(_layer(read_recipe(recipe or "default"), changes), recipe or "default")
+
+
+def as_recipe(config: Config) -> str:
+    """YAML that gives this very config again, whatever the shipped recipes become."""
+    tree = {"extends": None, **config.model_dump(mode="json")}
+    return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None)

@@ -1,0 +1,75 @@
+"""Simulates the samples of one photo."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clearway.datasets.digests import seed_of
+from clearway.datasets.manifest import Origin
+from clearway.datasets.shards import DEPTH_UNIT, IMAGES, Planes, Sample
+from clearway.datasets.sources import Source, at_working_size
+from clearway.media.depth_maps import read_depth
+from clearway.media.depth_model import estimate_depth
+from clearway.media.photos import read_rgb
+from clearway_models.simulation.depth import prior_depth
+from clearway_models.simulation.pipeline import simulate
+from clearway_models.simulation.settings import Synthesis
+
+
+def as_batch(plane: np.ndarray, unit: float = 1 / 255) -> Tensor:
+    """An (H, W, C) plane as (1, C, H, W) floats."""
+    return torch.from_numpy(plane.transpose(2, 0, 1).astype(np.float32, order="C"))[None] * unit
+
+
+def read_source(source: Source, origin: Origin) -> Planes:
+    """The `photo` at the working size, and its `depth`."""
+    original = read_rgb(source.photo)
+    photo = at_working_size(original, origin.data.size, source.photo)
+    if source.depth:
+        kind = origin.depth.kind or "depth"
+        depth = read_depth(source.depth, kind, original.shape[:2], photo.shape[:2])
+    elif origin.depth.model:
+        depth = estimate_depth(origin.depth.model, photo)
+    else:
+        depth = prior_depth(as_batch(photo))
+    stored = (depth[0, 0, :, :, None] / DEPTH_UNIT).round().numpy().astype("<u2")
+    return {"photo": photo, "depth": stored}
+
+
+def draw_sample(
+    name: str,
+    draw: int,
+    planes: Planes,
+    synthesis: Synthesis,
+    seed: int,
+    wanted: Sequence[str] = IMAGES,
+    device: torch.device | None = None,
+) -> Sample:
+    own_seed = seed_of(seed, name, draw)
+    inputs = (
+        as_batch(planes["photo"]),
+        as_batch(planes["depth"], DEPTH_UNIT),
+        torch.tensor([own_seed]),
+    )
+    photo, depth, seeds = (each.to(device) for each in inputs)
+    images, drawn = simulate(photo, depth, seeds, synthesis, wanted)
+    pixels = {
+        key: (image[0] * 255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
+        for key, image in images.items()
+    }
+    values = {key: value.item() for key, value in drawn.items()}
+    parameters = {key: value for key, value in values.items() if not math.isnan(value)}
+    return Sample(name, draw, {**pixels, "depth": planes["depth"]}, parameters, own_seed)
+
+
+def samples_of(source: Source, draws: range, origin: Origin, split: str) -> Iterator[Sample]:
+    planes = read_source(source, origin)
+    synthesis = origin.synthesis if split == "train" else origin.synthesis.for_validation()
+    for draw in draws:
+        sample = draw_sample(source.name, draw, planes, synthesis, origin.data.seed)
+        if draw == draws.start:
+            sample.images["photo"] = planes["photo"]
+        yield sample

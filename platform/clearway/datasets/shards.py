@@ -1,0 +1,123 @@
+"""Parquet shards. Images are raw row-major bytes under LZ4: lossless, and quicker than PNG."""
+
+import hashlib
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clearway import storage
+from clearway.datasets.manifest import Shard, Split, read_manifest
+from clearway_models.errors import ClearwayError
+
+IMAGES = ("clear", "low", "hazy", "low_hazy")
+# `photo` is the source as it was before simulation. Only its first sample in a shard has it.
+PLANES = (*IMAGES, "depth", "photo")
+DEPTH_UNIT = 1 / 1000  # Depth is stored as little-endian uint16, in these.
+FACTS = [
+    ("source", pa.string()),
+    ("draw", pa.int32()),
+    ("seed", pa.int64()),
+    ("height", pa.int32()),
+    ("width", pa.int32()),
+    ("parameters", pa.map_(pa.string(), pa.float32())),
+]
+SCHEMA = pa.schema(FACTS + [(name, pa.large_binary()) for name in PLANES])
+
+Planes = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: str
+    draw: int
+    images: Planes  # (H, W, 3) uint8, and `depth` as (H, W, 1) uint16.
+    parameters: dict[str, float] = field(default_factory=dict)
+    seed: int = 0
+
+
+def _describe(file: str, split: Split, data: bytes) -> Shard:
+    facts = pq.read_table(pa.BufferReader(data), columns=["source", "height", "width"]).to_pydict()
+    return Shard(
+        file=file,
+        split=split,
+        sources=list(dict.fromkeys(facts["source"])),
+        samples=len(facts["source"]),
+        pixels=int(np.dot(facts["height"], facts["width"])),
+        size=len(data),
+        sha256=hashlib.sha256(data).hexdigest(),
+    )
+
+
+def write_shard(uri: str, file: str, split: Split, samples: Sequence[Sample]) -> Shard:
+    rows = []
+    for sample in samples:
+        height, width = sample.images["clear"].shape[:2]
+        facts = (sample.source, sample.draw, sample.seed, height, width, sample.parameters)
+        planes = {name: plane.tobytes() for name, plane in sample.images.items()}
+        rows.append({name: fact for (name, _), fact in zip(FACTS, facts, strict=True)} | planes)
+    sink = io.BytesIO()
+    pq.write_table(
+        pa.Table.from_pylist(rows, SCHEMA),
+        sink,
+        compression="lz4",
+        use_dictionary=False,
+        write_statistics=False,
+        write_page_checksum=True,
+    )
+    data = sink.getvalue()
+    storage.write_bytes(storage.join(uri, file), data)
+    return _describe(file, split, data)
+
+
+def finished_shard(uri: str, file: str, split: Split) -> Shard | None:
+    """The record of a shard that an interrupted run left whole."""
+    path = storage.join(uri, file)
+    try:
+        return _describe(file, split, storage.read_bytes(path)) if storage.exists(path) else None
+    except pa.ArrowInvalid:
+        return None
+
+
+def check_shards(uri: str, shards: Sequence[Shard]) -> None:
+    """Name a missing or truncated shard now, not hours into a run."""
+    sizes = storage.list_files(uri)
+    for shard in shards:
+        if (size := sizes.get(shard.file)) != shard.size:
+            state = "missing" if size is None else f"truncated: {size} of {shard.size} bytes"
+            raise ClearwayError(f"{storage.join(uri, shard.file)}: this shard is {state}")
+
+
+def read_shard(uri: str, shard: Shard, images: Sequence[str] = PLANES) -> list[Sample]:
+    """Only the columns of `images` are fetched."""
+    path = storage.join(uri, shard.file)
+    system, inner = storage.filesystem(path)
+    with storage.naming(path), system.open(inner, "rb", cache_type="none") as file:
+        try:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            table = parquet.read([*(name for name, _ in FACTS), *images], use_threads=False)
+        except (pa.ArrowInvalid, OSError) as error:
+            raise ClearwayError(f"{path}: cannot read this shard ({error})") from error
+
+    def plane(row: dict, name: str) -> np.ndarray:
+        values = np.frombuffer(row[name], "<u2" if name == "depth" else np.uint8)
+        return values.reshape(row["height"], row["width"], -1)
+
+    return [
+        Sample(
+            row["source"],
+            row["draw"],
+            {name: plane(row, name) for name in images if row[name] is not None},
+            dict(row["parameters"]),
+            row["seed"],
+        )
+        for row in table.to_pylist()
+    ]
+
+
+def read_samples(uri: str, split: str, images: Sequence[str] = IMAGES) -> Iterator[Sample]:
+    for shard in read_manifest(uri).of_split(split):
+        yield from read_shard(uri, shard, images)

@@ -1,0 +1,85 @@
+"""Finds the photos to simulate from, and each one's depth map."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from clearway import storage
+from clearway.media.depth_maps import SUFFIXES
+from clearway.media.photos import is_photo
+from clearway.progress import console
+from clearway_models.errors import ClearwayError
+
+SMALLEST_SIDE = 16
+LONGEST_OVER_SIZE = 4  # Bounds the memory that a panorama takes.
+
+
+class Source(NamedTuple):
+    name: str
+    photo: str
+    depth: str | None
+    checksum: str  # Of the photo, then its map.
+
+
+def _stem(name: str) -> str:
+    return str(PurePosixPath(name).with_suffix(""))
+
+
+def _match_maps(names: list[str], folder: str) -> dict[str, str]:
+    found = defaultdict(list)
+    for file in storage.list_files(folder):
+        if file.lower().endswith(SUFFIXES):
+            found[_stem(file)].append(file)
+    for name in names:
+        maps = found[_stem(name)]
+        if len(maps) > 1:
+            raise ClearwayError(f"{folder}: {name} has several depth maps: {', '.join(maps)}")
+        if not maps:
+            missing = sum(not found[_stem(each)] for each in names)
+            raise ClearwayError(
+                f"{folder}: no depth map for {name}; expected {_stem(name)}.png, .npy or .mat "
+                f"({missing} of {len(names)} photos lack one)"
+            )
+    return {name: storage.join(folder, found[_stem(name)][0]) for name in names}
+
+
+def find_sources(photos: str, depth: str | None, dataset: str | None = None) -> list[Source]:
+    """The photos under a folder, but for any inside the `depth` or `dataset` folder."""
+    nested = tuple(
+        f"{each}/" for each in (depth, dataset) if each and each.startswith(f"{photos}/")
+    )
+    files = [
+        n for n in storage.list_files(photos) if not storage.join(photos, n).startswith(nested)
+    ]
+    names = [name for name in files if is_photo(name)]
+    if not names:
+        raise ClearwayError(f"{photos}: no photos in this folder or below it")
+    if others := [name for name in files if not is_photo(name)]:
+        console.print(f"Leaving out {len(others)} files that are not photos, such as {others[0]}.")
+    maps = _match_maps(names, depth) if depth else {}
+
+    def describe(name: str) -> Source:
+        photo, depth_map = storage.join(photos, name), maps.get(name)
+        checksums = [storage.checksum(file) for file in (photo, depth_map) if file]
+        printable = name.encode(errors="backslashreplace").decode()
+        return Source(printable, photo, depth_map, " ".join(checksums))
+
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(describe, names))
+
+
+def at_working_size(rgb: np.ndarray, size: int, source: str) -> np.ndarray:
+    """Shrunk until its short side is at most `size`; never enlarged."""
+    height, width = rgb.shape[:2]
+    scale = min(1, size / min(height, width), LONGEST_OVER_SIZE * size / max(height, width))
+    shape = round(width * scale), round(height * scale)
+    if min(shape) < SMALLEST_SIDE:
+        raise ClearwayError(
+            f"{source}: at {width}x{height} it is too small or narrow to learn from; "
+            f"each side needs {SMALLEST_SIDE} pixels"
+        )
+    return rgb if scale == 1 else cv2.resize(rgb, shape, interpolation=cv2.INTER_AREA)

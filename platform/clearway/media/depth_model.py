@@ -1,0 +1,44 @@
+"""Depth from a Hugging Face depth model."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from clearway_models.errors import ClearwayError
+from clearway_models.simulation.depth import from_disparity
+
+METRIC_FAMILIES = ("glpn", "zoedepth", "depth_pro", "prompt_depth_anything")
+
+
+@cache
+def load_depth_model(name: str) -> tuple[Any, Any]:
+    """The processor and model at a hub id or in a folder. Only safetensors are read."""
+    try:
+        import transformers
+    except ImportError as error:
+        raise ClearwayError("depth.model needs the depth extra: pip install '.[depth]'") from error
+    transformers.logging.disable_progress_bar()
+    try:
+        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        model = transformers.AutoModelForDepthEstimation.from_pretrained(
+            name, use_safetensors=True, trust_remote_code=False
+        )
+    except (OSError, ValueError) as error:
+        raise ClearwayError(f"depth.model: cannot load '{name}': {error}") from error
+    return processor, model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@torch.no_grad()
+def estimate_depth(name: str, rgb: np.ndarray) -> Tensor:
+    """A (1, 1, H, W) map on Clearway's scale."""
+    processor, model = load_depth_model(name)
+    predicted = model(**processor(images=rgb, return_tensors="pt").to(model.device)).predicted_depth
+    predicted = F.interpolate(predicted[None].float().cpu(), rgb.shape[:2], mode="bilinear")
+    metric = model.config.model_type in METRIC_FAMILIES or (
+        getattr(model.config, "depth_estimation_type", None) == "metric"
+    )
+    return from_disparity(1 / predicted.clamp(min=1e-3) if metric else predicted)

@@ -1,0 +1,25 @@
+# Clearway's own network: one model for day haze, dusk and night that leaves clear photos alone.
+extends: null
+network: {name: default}
+objective: default
+synthesis:
+  scene: {share: 0.85}
+  night: {share: 0.18}
+  darkening: {share: 0.33}
+  haze: {scattering: [0.05, 0.24], airlight: [0.7, 1.0]}
+  weather: {share: 0.7, dark_share: 0.25}
+  noise: {share: 0.5}
+  jpeg: {share: 0.4}
+  clear_share: 0.1
+train:
+  steps: 40000
+  batch: 32
+  view: {scale: [0.35, 1.0], stretch_share: 0.6, rotation: 6, turn_share: 0.12}
+  checkpoint_every: 2000
+optimizer:
+  rate: 1.0e-3
+  betas: [0.9, 0.98]
+  weight_decay: 0.05
+  schedule: cosine
+  warmup: 0.03
+  clip: 1.0

@@ -1,0 +1,25 @@
+"""Any MODEL, whether registered or not. MLflow is imported only for a registered one."""
+
+import os
+
+from clearway.restoration.loading import load_restorer, read_weights
+from clearway.restoration.restorer import Restorer
+from clearway_models.weights import Weights
+
+
+def _is_registered(model: str | os.PathLike[str]) -> bool:
+    return os.fspath(model).startswith("models:")
+
+
+def load_weights(model: str | os.PathLike[str]) -> Weights:
+    if not _is_registered(model):
+        return read_weights(model)
+    from clearway.registry.versions import registered_weights
+
+    return registered_weights(os.fspath(model))
+
+
+def load_model(model: str | os.PathLike[str], device: str | None = None) -> Restorer:
+    if _is_registered(model):
+        return Restorer(load_weights(model).build(), device)
+    return load_restorer(model, device)

@@ -1,0 +1,48 @@
+"""Weights as versions of a registered model."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.artifacts
+from mlflow.exceptions import MlflowException
+
+from clearway.registry.client import connect, mlflow_errors
+from clearway.registry.pyfunc import WEIGHTS_ARTIFACT, save_pyfunc
+from clearway_models.errors import ClearwayError
+from clearway_models.weights import Weights
+
+MODEL_FOLDER = "model"
+
+
+def register(name: str, weights: bytes, run_id: str) -> str:
+    """Store `weights` with their run as the next version of `name`. A run gets one version."""
+    client = connect()
+    with mlflow_errors(f"registering '{name}'"), TemporaryDirectory() as scratch:
+        for version in client.search_model_versions(f"run_id = '{run_id}'"):
+            if version.name == name:
+                return f"models:/{name}/{version.version}"
+        save_pyfunc(Path(scratch, MODEL_FOLDER), weights)
+        client.log_artifacts(run_id, str(Path(scratch, MODEL_FOLDER)), MODEL_FOLDER)
+        with suppress(MlflowException):  # It exists; any other fault comes back in the next call.
+            client.create_registered_model(name)
+        source = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"
+        return f"models:/{name}/{client.create_model_version(name, source, run_id).version}"
+
+
+def registered_weights(model: str) -> Weights:
+    """The weights of `models:/NAME/VERSION` or `models:/NAME@ALIAS`. No stored code is run."""
+    parts = re.fullmatch(r"models:/([^/@]+)(?:/(\d+)|@([^/@]+))/?", model)
+    if parts is None:
+        raise ClearwayError(f"{model}: expected models:/NAME/VERSION or models:/NAME@ALIAS")
+    name, version, alias = parts.groups()
+    client = connect()
+    with mlflow_errors(model), TemporaryDirectory() as scratch:
+        version = version or client.get_model_version_by_alias(name, alias).version
+        uri = f"{client.get_model_version_download_uri(name, version)}/{WEIGHTS_ARTIFACT}"
+        try:
+            file = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+        except OSError as error:
+            raise ClearwayError(f"{model}: cannot fetch its weights ({error})") from error
+        return Weights.from_bytes(Path(file).read_bytes(), model)

@@ -1,0 +1,121 @@
+"""Batches in a seeded order. The step number alone says where a run stands in its data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count, islice
+from operator import methodcaller
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clearway.config.schema import Config
+from clearway.datasets.building import Mapper
+from clearway.datasets.digests import seed_of
+from clearway.datasets.shards import DEPTH_UNIT, Planes
+from clearway.training.data import Chunk, TrainingData, image_names
+from clearway.training.team import Team
+from clearway_models.simulation.pipeline import simulate
+from clearway_models.simulation.views import cut_views
+
+
+class Pool(NamedTuple):
+    """Whole photos on the device, laid out as `cut_views` takes them."""
+
+    planes: dict[str, Tensor]
+    layout: np.ndarray
+
+    @classmethod
+    def of(cls, chunks: Iterator[list[Planes]], device: torch.device) -> "Pool":
+        rows = [row for chunk in chunks for row in chunk]
+        sizes = np.array([next(iter(row.values())).shape[:2] for row in rows], np.int64)
+        starts = np.cumsum(sizes.prod(1)) - sizes.prod(1)
+        planes = {}
+        for name in list(rows[0]):
+            flat = np.concatenate([row.pop(name).reshape(-1) for row in rows])
+            signed = flat.view(np.int16) if name == "depth" else flat  # torch can index this type.
+            planes[name] = torch.from_numpy(signed).view(int(sizes.prod(1).sum()), -1).to(device)
+        return cls(planes, np.column_stack([starts, sizes]))
+
+
+@lru_cache(4)
+def _shuffled(length: int, *seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(length)
+
+
+class Feed:
+    def __init__(self, config: Config, data: TrainingData, team: Team, mapper: Mapper) -> None:
+        self.config, self.data, self.team, self.mapper = config, data, team, mapper
+        self.slots = np.arange(team.rank, config.train.batch, team.size)  # Ours, in each batch.
+        self.names = image_names(config)
+        self.budget = config.train.memory_gb * 2**30
+        fits = sum(chunk.memory for chunk in data.train) <= self.budget
+        self.resident = fits or len(data.train) < team.size
+        self.prepare: Callable[..., dict[str, Tensor]] = self._prepare
+
+    def batches(self, start: int) -> Iterator[dict[str, Tensor]]:
+        """This worker's part of every batch from step `start` on."""
+        first_seed = seed_of(self.config.seed)
+        picks = self._from_memory(start) if self.resident else self._streamed(start)
+        for step, (pool, rows) in enumerate(picks, start):
+            seeds = first_seed + step * self.config.train.batch + self.slots
+            orders = torch.from_numpy(np.column_stack([pool.layout[rows], seeds]))
+            yield self.prepare(pool.planes, orders.to(self.team.device, non_blocking=True))
+
+    def _prepare(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
+        train, seeds = self.config.train, orders[:, 3]
+        views = cut_views(planes, orders[:, :3].contiguous(), seeds, train.crop, train.view)
+        if self.data.fresh:
+            photo, depth = views["photo"] / 255, views["depth"] * DEPTH_UNIT
+            wanted = tuple(self.names.values())
+            images = simulate(photo, depth, seeds, self.config.synthesis, wanted).images
+            batch = {role: images[name] for role, name in self.names.items()}
+        else:
+            batch = {role: view / 255 for role, view in views.items()}
+        return {
+            role: images.contiguous(memory_format=self.team.layout)
+            for role, images in batch.items()
+        }
+
+    def _read(self, chunks: Sequence[Chunk]) -> Iterator[list[Planes]]:
+        return iter(self.mapper(methodcaller("read"), chunks))
+
+    def _from_memory(self, start: int) -> Iterator[tuple[Pool, np.ndarray]]:
+        """Each worker holds the whole set, so the batches are the same at any worker count."""
+        pool = Pool.of(self._read(self.data.train), self.team.device)
+        rows = len(pool.layout)
+        for step in count(start):
+            places = (divmod(step * self.config.train.batch + slot, rows) for slot in self.slots)
+            picked = [_shuffled(rows, self.config.seed, epoch)[at] for epoch, at in places]
+            yield pool, np.array(picked)
+
+    def _windows(self, epoch: int) -> list[list[Chunk]]:
+        """This worker's chunks for an epoch, in groups of which two fit in memory."""
+        order = _shuffled(len(self.data.train), self.config.seed, epoch)
+        windows: list[list[Chunk]] = []
+        held = self.budget
+        for chunk in (self.data.train[index] for index in order[self.team.rank :: self.team.size]):
+            if held + chunk.memory > self.budget / 2:
+                windows.append([])
+                held = 0
+            windows[-1].append(chunk)
+            held += chunk.memory
+        return windows
+
+    def _streamed(self, skip: int) -> Iterator[tuple[Pool, np.ndarray]]:
+        size = len(self.slots)
+        for epoch in count():
+            windows, reader = self._windows(epoch), None
+            for index, window in enumerate(windows):
+                rows = sum(chunk.rows for chunk in window)
+                batches = -(-rows // size)
+                if skip >= batches:
+                    skip -= batches
+                    continue
+                reader = reader or self._read([chunk for each in windows[index:] for chunk in each])
+                pool = Pool.of(islice(reader, len(window)), self.team.device)
+                order = _shuffled(rows, self.config.seed, epoch, index, self.team.rank)
+                for picked in np.resize(order, (batches, size))[skip:]:
+                    yield pool, picked
+                skip = 0

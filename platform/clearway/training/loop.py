@@ -1,0 +1,175 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from clearway import storage
+from clearway.config.schema import Config
+from clearway.datasets.building import Mapper
+from clearway.datasets.digests import seed_of
+from clearway.training.checkpoints import Checkpoint, Record, best_record
+from clearway.training.data import TrainingData
+from clearway.training.feed import Feed
+from clearway.training.learner import Learner, build_objective
+from clearway.training.schedule import learning_rate, stage_steps, total_steps
+from clearway.training.team import Team
+from clearway.training.validation import Validator
+from clearway_models.errors import ClearwayError
+from clearway_models.networks import NETWORKS
+from clearway_models.weights import Weights
+
+WEIGHTS, PICTURE = "weights.safetensors", "before-after.png"
+CURVE_POINTS = 200
+GPU_STEPS_UNWATCHED = 50  # Reading a loss stalls a GPU, so it runs this far ahead.
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    data: TrainingData
+    folder: str
+    initial: Weights | None = None
+
+    @property
+    def steps(self) -> int:
+        return total_steps(self.config.train, self.data.samples)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The first of a run or a resume has `started` set, and all the records so far."""
+
+    step: int
+    records: list[Record] = field(default_factory=list)
+    picture: bytes | None = None
+    started: bool = False
+
+
+# Hears the leading worker's progress, and answers True to have the run saved and stopped.
+Observer = Callable[[Progress], bool]
+
+
+class Training:
+    def __init__(self, job: Job, team: Team, observer: Observer, mapper: Mapper = map) -> None:
+        config = job.config
+        if config.network.name not in NETWORKS:
+            team = replace(team, layout=torch.contiguous_format)  # A user's module may use views.
+        self.job, self.team, self.observer = job, team, observer
+        self.checkpoint = Checkpoint.load(job.folder)
+        objective = build_objective(config, job.initial)
+        if not self.checkpoint.step:
+            objective.load_pretrained()
+            if job.initial is None:
+                objective.network.load_pretrained()
+        compiled = team.on_gpu and job.steps >= config.train.compile_from
+        self.learner = Learner(config, objective, team, compiled)
+        if self.checkpoint.step:
+            self.learner.load_weights(self.checkpoint.learner)
+        self.feed = Feed(config, job.data, team, mapper)
+        if compiled:
+            self.feed.prepare = torch.compile(self.feed.prepare)
+        if team.leads:
+            self.validator = Validator(job.data.validation_pairs(config, team.device), team.device)
+        self._losses: list[Tensor] = []
+        self._stopping = False
+
+    def run(self) -> bool:
+        """Train from the folder's checkpoint. True if finished, False if asked to stop."""
+        config, start = self.job.config, self.checkpoint.step
+        self._tell(Progress(start, list(self.checkpoint.history), started=True))
+        batches = self.feed.batches(start)
+        shares = [stage.share for stage in self.learner.objective.stages()]
+        for stage, steps in enumerate(stage_steps(shares, self.job.steps)):
+            if steps.stop <= start:
+                continue
+            self.learner.enter(stage)
+            if start > steps.start:
+                self.learner.load_optimizer(self.checkpoint.learner)
+            self._clock = (max(start, steps.start), time.perf_counter())
+            for step in range(max(start, steps.start), steps.stop):
+                torch.manual_seed(seed_of(config.seed, step, self.team.rank))  # For dropout.
+                rate = learning_rate(config.optimizer, step, steps)
+                # Crops have one shape, so it pays to time kernels. Validation has many.
+                torch.backends.cudnn.benchmark = True
+                terms = self.learner.step(next(batches), step, rate)
+                torch.backends.cudnn.benchmark = False
+                self._losses.append(torch.stack(list(terms.values())))
+                if not self._after(step + 1, list(terms), rate, ends_stage=step + 1 == steps.stop):
+                    return False
+        if self.team.leads:
+            weights = Weights(config.network.name, config.network.options, self.checkpoint.best)
+            storage.write_bytes(storage.join(self.job.folder, WEIGHTS), weights.to_bytes())
+        return True
+
+    def _after(self, done: int, names: list[str], rate: float, ends_stage: bool) -> bool:
+        """Whatever falls due after `done` steps. False if the run must stop."""
+        config, steps = self.job.config, self.job.steps
+
+        def due(times: int) -> bool:
+            return done * times // steps > (done - 1) * times // steps
+
+        validating, plotting = due(config.validation.rounds), ends_stage or due(CURVE_POINTS)
+        saving = ends_stage or done % config.train.checkpoint_every == 0
+        watching = not self.team.on_gpu or done % GPU_STEPS_UNWATCHED == 0
+        if not (validating or plotting or saving or watching):
+            return True
+        losses, stopping = self._agree(done)
+        stopping = stopping and done < steps
+        record: Record = {}
+        if plotting or validating:
+            record = {f"loss/{name}": value for name, value in zip(names, losses, strict=True)}
+            record |= {"step": done, "rate": rate, "samples_per_second": self._speed(done)}
+            self.checkpoint.history.append(record)
+            self._losses.clear()
+        picture = self._validate(record) if validating and self.team.leads else None
+        if saving or stopping:
+            self._save(done)
+        self._tell(Progress(done, [record] if record else [], picture))
+        return not stopping
+
+    def _agree(self, done: int) -> tuple[list[float], bool]:
+        """The team's mean losses since the last record, and whether it was asked to stop."""
+        own = torch.stack(self._losses).mean(0) / self.team.size
+        *losses, stopping = self.team.total(
+            torch.cat([own, own.new_tensor([self._stopping])])
+        ).tolist()
+        if not all(map(math.isfinite, losses)):
+            raise self._diverged(done)
+        return losses, bool(stopping)
+
+    def _diverged(self, done: int) -> ClearwayError:
+        return ClearwayError(
+            f"training diverged: the loss is not finite by step {done}. Lower optimizer.rate or "
+            "the loss weights. Any checkpoint from before then is kept"
+        )
+
+    def _speed(self, done: int) -> float:
+        (since, then), self._clock = self._clock, (done, time.perf_counter())
+        return (done - since) * self.job.config.train.batch / (self._clock[1] - then)
+
+    def _validate(self, record: Record) -> bytes:
+        scores, picture = self.validator(self.learner.average)
+        record |= scores
+        if best_record(self.checkpoint.history) is record:
+            state = self.learner.average.state_dict()
+            self.checkpoint.best = {key: value.to("cpu", copy=True) for key, value in state.items()}
+            storage.write_bytes(storage.join(self.job.folder, PICTURE), picture)
+        return picture
+
+    def _save(self, done: int) -> None:
+        # The last update can spoil the weights though the loss before it was finite.
+        if not torch.stack([each.isfinite().all() for each in self.learner.parameters]).all():
+            raise self._diverged(done)
+        self.team.check_identical(self.learner.objective)
+        if self.team.leads:
+            self.checkpoint.step, self.checkpoint.learner = done, self.learner.state()
+            self.checkpoint.save(self.job.folder)
+
+    def _tell(self, progress: Progress) -> None:
+        if self.team.leads:
+            self._stopping = self.observer(progress)
