@@ -1,0 +1,5 @@
+"""The same as `clearway evaluate`."""
+
+from _launch import launch
+
+launch("evaluate")

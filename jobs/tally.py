@@ -1,0 +1,5 @@
+"""The same as `clearway tally`."""
+
+from _launch import launch
+
+launch("tally")

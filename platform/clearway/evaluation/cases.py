@@ -1,0 +1,98 @@
+"""What models are scored on: pairs, a simulated dataset, or photos. Pictures are read lazily."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clearway import storage
+from clearway.datasets.manifest import read_manifest
+from clearway.datasets.pairs import find_pairs, photos_among, read_pair
+from clearway.datasets.shards import Sample, read_samples
+from clearway.evaluation.metrics import Evidence
+from clearway.media.photos import read_rgb
+
+if TYPE_CHECKING:
+    from clearway.evaluation.detection.task import DetectionTask
+
+Pictures = tuple[np.ndarray, np.ndarray | None]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    scene: str
+    read: Callable[[], Pictures]  # The input and its ground truth, as 8-bit RGB.
+    conditions: Mapping[str, float] = field(default_factory=dict)  # Haze and darkness, if known.
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    kind: str
+    uri: str
+    has_truth: bool
+    count: int
+    cases: Callable[[], Iterator[Case]]
+    detection: "DetectionTask | None" = None
+
+    @property
+    def evidence(self) -> Evidence:
+        return "truth" if self.has_truth else "boxes" if self.detection else "nothing"
+
+    @property
+    def name(self) -> str:
+        return storage.redact(storage.absolute(self.uri))
+
+
+def pair_cases(uri: str) -> CaseSet:
+    cases = [Case(pair.name, pair.scene, partial(read_pair, pair)) for pair in find_pairs(uri)]
+    return CaseSet("pairs", uri, True, len(cases), cases.__iter__)
+
+
+def dataset_cases(uri: str) -> CaseSet:
+    """The validation split of a simulated dataset."""
+
+    def cases() -> Iterator[Case]:
+        return map(_sample_case, read_samples(uri, "validation", ("low_hazy", "clear")))
+
+    return CaseSet("dataset", uri, True, read_manifest(uri).samples("validation"), cases)
+
+
+def photo_cases(uri: str) -> CaseSet:
+    names = photos_among(uri, storage.list_files(uri))
+    cases = [Case(name, name, partial(_alone, storage.join(uri, name))) for name in names]
+    return CaseSet("images", uri, False, len(cases), cases.__iter__)
+
+
+def clear_cases(source: CaseSet) -> CaseSet:
+    """Clear photos as their own truth: one from each scene of `source`, or its plain photos."""
+
+    def cases() -> Iterator[Case]:
+        seen = set()
+        for case in source.cases():
+            if case.scene not in seen:
+                seen.add(case.scene)
+                yield Case(case.scene, case.scene, partial(_clear_twice, case))
+
+    return CaseSet("clear photos", source.uri, True, sum(1 for _ in cases()), cases)
+
+
+def _sample_case(sample: Sample) -> Case:
+    conditions = {
+        "haze": 1 - sample.parameters["mean_transmission"],
+        "darkness": 1 - sample.parameters["exposure"],
+    }
+    pictures = sample.images["low_hazy"], sample.images["clear"]
+    return Case(f"{sample.source}#{sample.draw}", sample.source, lambda: pictures, conditions)
+
+
+def _alone(uri: str) -> Pictures:
+    return read_rgb(uri), None
+
+
+def _clear_twice(case: Case) -> Pictures:
+    picture, truth = case.read()
+    clear = picture if truth is None else truth
+    return clear, clear

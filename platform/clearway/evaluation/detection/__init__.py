@@ -1,0 +1,1 @@
+"""Whether restoring helps an object detector."""

@@ -1,0 +1,1 @@
+"""The preference study: a blind ranking page, and the tally of its answers."""

@@ -1,0 +1,1 @@
+"""The HTML, CSV and JSON files that `evaluate --report` writes."""

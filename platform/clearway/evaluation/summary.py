@@ -1,0 +1,109 @@
+"""An evaluation as plain data: what `--json` prints, and what scores.json and MLflow keep."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from clearway import storage
+from clearway.evaluation.results import INPUT, Evaluation
+
+FORMAT_VERSION = 1
+CONDITIONS = ("haze", "darkness")
+LEVELS = 4
+
+Summary = dict[str, Any]
+
+
+def summarize(evaluation: Evaluation) -> Summary:
+    """The first model's scores are repeated at the top level, beside the input's."""
+    data, first = evaluation.data, evaluation.rows[1]
+    summary: Summary = {
+        "format": "clearway-evaluation",
+        "version": FORMAT_VERSION,
+        "data": {"kind": data.kind, "uri": data.name},
+        "count": len(evaluation.cases),
+        "scenes": len({case.scene for case in evaluation.cases}),
+        "model": first,
+        "metrics": evaluation.metrics,
+    }
+    for metric in evaluation.metrics:
+        summary[metric] = evaluation.mean(first, metric)["value"]
+        summary[f"{metric}_input"] = evaluation.mean(INPUT, metric)["value"]
+    summary["rows"] = [
+        {
+            "model": row,
+            "scores": {metric: evaluation.mean(row, metric) for metric in evaluation.metrics},
+            "gains": {metric: evaluation.change(row, metric) for metric in evaluation.metrics},
+        }
+        for row in evaluation.rows
+    ]
+    summary["levels"] = {condition: _levels(evaluation, condition) for condition in CONDITIONS}
+    if evaluation.detects:
+        summary["detection"] = _detection(evaluation)
+    return summary
+
+
+def case_records(evaluation: Evaluation) -> list[dict[str, Any]]:
+    """One record for each photo and row, worst photo first."""
+    columns = {
+        row: {
+            "found" if metric == "map50" else metric: evaluation.per_case(row, metric).tolist()
+            for metric in evaluation.metrics
+        }
+        for row in evaluation.rows
+    }
+    return [
+        {
+            "name": evaluation.cases[index].name,
+            "scene": evaluation.cases[index].scene,
+            "model": row,
+            **evaluation.cases[index].conditions,
+            **{column: values[index] for column, values in columns[row].items()},
+        }
+        for index in evaluation.worst_first()
+        for row in evaluation.rows
+    ]
+
+
+def _levels(evaluation: Evaluation, condition: str) -> list[dict[str, Any]]:
+    """Scores in groups of about equal size, from the mildest to the most severe."""
+    values = np.array([case.conditions[condition] for case in evaluation.cases])
+    edges = [*np.quantile(values, np.arange(LEVELS) / LEVELS), np.inf]
+    groups = [np.flatnonzero((values >= low) & (values < high)) for low, high in pairwise(edges)]
+    return [
+        {
+            "from": float(values[group].min()),
+            "to": float(values[group].max()),
+            "count": len(group),
+            "scores": {
+                row: {m: _defined(evaluation.mean_of(group, row, m)) for m in evaluation.metrics}
+                for row in evaluation.rows
+            },
+        }
+        for group in groups
+        if len(group)
+    ]
+
+
+def _detection(evaluation: Evaluation) -> dict[str, Any]:
+    task = evaluation.data.detection
+    assert task is not None
+    labels = [box.label for boxes in task.labels.values() for box in boxes if not box.ignored]
+    return {
+        "detector": storage.redact(task.options.detector),
+        "short_side": task.options.short_side,
+        "class_map": dict(task.options.renames),
+        "classes": {
+            label: {
+                "objects": labels.count(label),
+                "ap50": {row: evaluation.class_precision(row)[number] for row in evaluation.rows},
+            }
+            for number, label in enumerate(task.classes)
+        },
+    }
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else value

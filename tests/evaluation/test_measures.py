@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import save_file
+from torchvision.models.vgg import cfgs, make_layers
+
+from clearway import ClearwayError
+from clearway.evaluation import picture_statistics
+from clearway.evaluation.bootstrap import estimate, replicate
+from clearway.evaluation.chain import chain
+from clearway.evaluation.perceptual import Lpips
+from evaluation.samples import picture, scores, shift_model, write_pairs
+
+
+def mean_estimate(values, scenes):
+    return estimate(replicate(lambda drawn: np.asarray(values)[drawn].mean(), scenes))
+
+
+def test_the_interval_agrees_with_normal_theory():
+    values = np.random.default_rng(1).normal(20, 2, 200)
+    found = mean_estimate(values, list(map(str, range(200))))
+    half_width = 1.96 * values.std() / np.sqrt(200)
+    assert found["value"] == pytest.approx(values.mean())
+    assert (found["high"] - found["low"]) / 2 == pytest.approx(half_width, rel=0.1)
+
+
+@given(st.lists(st.floats(0, 50), min_size=2, max_size=5), st.integers(2, 4))
+def test_more_photos_of_the_same_scenes_do_not_narrow_the_interval(values, copies):
+    scenes = list(map(str, range(len(values))))
+    assert mean_estimate(values * copies, scenes * copies) == pytest.approx(
+        mean_estimate(values, scenes)
+    )
+
+
+def test_one_scene_has_no_interval():
+    assert mean_estimate([1, 3], ["a", "a"]) == {"value": 2, "low": None, "high": None}
+
+
+def test_statistics_of_a_half_black_half_white_picture():
+    halves = np.zeros((20, 100, 3), np.uint8)
+    halves[:, 50:] = 255
+    found = {name: measure(halves) for name, measure in picture_statistics.STATISTICS.items()}
+    assert found == pytest.approx(
+        {"contrast": 0.5, "dark_channel": 0.43, "clipped": 50, "black": 50}
+    )
+
+
+def test_apparent_conditions_tell_haze_from_darkness():
+    clear, hazy, dark = map(
+        picture_statistics.apparent_conditions, (picture(), picture() // 2 + 120, picture() // 4)
+    )
+    assert hazy["haze"] > clear["haze"] + 0.2
+    assert dark["haze"] == pytest.approx(clear["haze"], abs=0.05)
+    assert dark["darkness"] > clear["darkness"] > hazy["darkness"]
+
+
+def test_a_chain_keeps_its_order_and_loses_nothing_between_steps():
+    assert np.array_equal(chain([lambda x: x / 50, lambda x: x * 50])(picture()), picture())
+    assert chain([np.zeros_like, lambda x: x + 0.2])(picture()).max() == 51
+
+
+@pytest.fixture
+def backbone(tmp_path, monkeypatch):
+    """VGG-16's layers with random weights, in the place of the download."""
+    torch.manual_seed(0)
+    features = make_layers(cfgs["D"])
+    for layer in features:
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    save_file(features.state_dict(prefix="features."), tmp_path / "vgg16.tv_in1k.safetensors")
+    monkeypatch.setenv("CLEARWAY_PRETRAINED", str(tmp_path))
+    return features
+
+
+def test_tiled_lpips_equals_the_package_on_the_whole_picture(backbone):
+    measure = Lpips(torch.device("cpu"), tile=128)
+    assert torch.equal(measure.model.net.slice5[-2].weight, backbone[28].weight)
+    for size in [(18, 421), (421, 18)]:
+        image, truth = torch.rand(2, 1, 3, *size)
+        whole = measure.model(image, truth, normalize=True).item()
+        assert measure(image, truth).item() == pytest.approx(whole, rel=1e-5)
+    with pytest.raises(ClearwayError, match="16 pixels"):
+        measure(image[..., :8], truth[..., :8])
+
+
+def test_lpips_is_scored_when_named(backbone, tmp_path):
+    pairs = write_pairs(tmp_path / "pairs")
+    result = scores("--pairs", pairs, "--model", shift_model(tmp_path, 40), "--metrics", "lpips")
+    assert result["lpips"] == 0 < result["lpips_input"]
