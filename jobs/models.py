@@ -1,0 +1,5 @@
+"""The same as `clearway models`."""
+
+from _launch import launch
+
+launch("models")

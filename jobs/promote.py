@@ -1,0 +1,5 @@
+"""The same as `clearway promote`."""
+
+from _launch import launch
+
+launch("promote")

@@ -1,0 +1,5 @@
+"""The same as `clearway rollback`."""
+
+from _launch import launch
+
+launch("rollback")

@@ -1,0 +1,108 @@
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from clearway.cli import scoring_options as shared
+from clearway.cli.output import JsonFlag, emit
+from clearway_models.errors import ClearwayError
+
+if TYPE_CHECKING:
+    from clearway.registry.promotion_contest import Decision
+
+
+def command(
+    candidate: Annotated[str, Argument(help="models:/NAME/VERSION or models:/NAME@ALIAS.")],
+    pairs: shared.Pairs = None,
+    dataset: shared.Dataset = None,
+    images: shared.Images = None,
+    boxes: shared.Boxes = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="The main metric: psnr, or map50 with --boxes.")
+    ] = None,
+    min_gain: Annotated[float, Option(help="The gain on the main metric must exceed this.")] = 0.0,
+    significant: Annotated[
+        bool, Option("--significant", help="So must the whole of its 95% interval.")
+    ] = False,
+    also_pairs: Annotated[
+        list[str] | None, Option(metavar="DIR", help="More pairs, which must not regress.")
+    ] = None,
+    also_dataset: Annotated[
+        list[str] | None, Option(metavar="URI", help="A dataset which must not regress.")
+    ] = None,
+    also_images: Annotated[
+        list[str] | None, Option(metavar="DIR", help="Photos on which mAP50 must not regress.")
+    ] = None,
+    also_boxes: Annotated[
+        list[str] | None, Option(metavar="DIR", help="The labels of each --also-images.")
+    ] = None,
+    clear: Annotated[
+        str | None,
+        Option(metavar="DIR", help="Clear photos to leave unharmed. By default, the ground truth."),
+    ] = None,
+    tolerance: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=LOSS", help="The loss allowed on psnr, ssim, lpips, map50 or clear."),
+    ] = None,
+    max_latency_ms: Annotated[float | None, Option(help="The budget for one frame.")] = None,
+    latency_size: Annotated[str, Option(metavar="WxH", help="That frame's size.")] = "1920x1080",
+    force: Annotated[
+        bool, Option("--force", help="Promote even if gates fail, and record that.")
+    ] = False,
+    reason: Annotated[str, Option(metavar="TEXT", help="A note to keep with the decision.")] = "",
+    detector: shared.Detector = shared.DEFAULT_DETECTOR,
+    detector_size: shared.DetectorSize = None,
+    classes: shared.Classes = None,
+    class_map: shared.ClassMap = None,
+    device: shared.Device = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a version the champion if it passes the gates against the current one."""
+    from clearway.evaluation.cases import clear_cases, dataset_cases, pair_cases, photo_cases
+    from clearway.evaluation.detection.task import labelled_cases
+    from clearway.registry.promotion_contest import decide
+    from clearway.registry.promotion_gates import GateData, Rules
+    from clearway.restoration.restorer import choose_device
+
+    size = _size(latency_size)
+    rules = Rules(metric, min_gain, significant, _tolerances(tolerance), max_latency_ms, size)
+    if len(also_images or ()) != len(also_boxes or ()):
+        raise ClearwayError("each --also-images needs its own --also-boxes")
+    hardware = choose_device(device)
+    detection = shared.detection_options(detector, detector_size, classes, class_map)
+    main = shared.open_data(pairs, dataset, images, boxes, detection, hardware)
+    others = [*map(pair_cases, also_pairs or ()), *map(dataset_cases, also_dataset or ())]
+    for photos, labels in zip(also_images or (), also_boxes or (), strict=True):
+        others.append(labelled_cases(photos, labels, detection, hardware))
+    clear_source = photo_cases(clear) if clear else main if main.has_truth else None
+    data = GateData(main, others, clear_cases(clear_source) if clear_source else None)
+
+    decision = decide(candidate, data, rules, hardware, force, reason)
+    emit(decision, _as_text(decision), as_json)
+    if decision["outcome"] == "refused":
+        failed = [f"{g['name']}: {g['finding']}" for g in decision["gates"] if not g["passed"]]
+        raise ClearwayError("\n  ".join([f"{decision['candidate']} was refused", *failed]))
+
+
+def _tolerances(values: list[str] | None) -> dict[str, float]:
+    try:
+        return {k: float(v) for k, v in shared.assignments("--tolerance", values).items()}
+    except ValueError as error:
+        raise ClearwayError(f"--tolerance: {error}") from error
+
+
+def _size(text: str) -> tuple[int, int]:
+    if match := re.fullmatch(r"([1-9]\d{0,3})[xX]([1-9]\d{0,3})", text):
+        return int(match[1]), int(match[2])
+    raise ClearwayError(f"--latency-size {text}: expected WIDTHxHEIGHT, each from 1 to 9999")
+
+
+def _as_text(decision: "Decision") -> str:
+    lines = [
+        f"{'pass' if gate['passed'] else 'FAIL'}  {gate['name']}: {gate['finding']}"
+        for gate in decision["gates"]
+    ]
+    outcome = (
+        f"{decision['outcome'].capitalize()}. The champion is {decision['champion'] or 'unset'}."
+    )
+    return "\n".join([*lines, outcome])

@@ -1,0 +1,18 @@
+from typing import Annotated
+
+from typer import Argument
+
+from clearway.cli.output import JsonFlag, emit
+
+
+def command(
+    name: Annotated[str, Argument(help="A registered model's name, such as default.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Make the previous champion the champion again."""
+    from clearway.registry.client import connect
+    from clearway.registry.promotion import rollback
+
+    restored, deposed = rollback(connect(), name)
+    result = {"champion": str(restored), "previous": str(deposed)}
+    emit(result, f"The champion is {restored} again, in place of {deposed}.", as_json)

@@ -1,0 +1,49 @@
+"""A promotion from start to end: score both versions, apply the gates, record the outcome."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from clearway.evaluation.report.files import score_files
+from clearway.evaluation.summary import summarize
+from clearway.registry.catalog import find_version
+from clearway.registry.client import connect
+from clearway.registry.evaluations import log_evaluation
+from clearway.registry.lineup import load_lineup
+from clearway.registry.promotion import current_champion, promote, record_decision
+from clearway.registry.promotion_gates import Contest, GateData, Rules
+
+Decision = dict[str, Any]
+
+
+def decide(
+    model: str, data: GateData, rules: Rules, device: torch.device, force: bool, reason: str
+) -> Decision:
+    """Its `outcome` is promoted, forced, refused or, for the champion itself, unchanged."""
+    candidate = find_version(model)
+    client = connect()
+    champion = current_champion(client, candidate.name)
+    ours, theirs = str(candidate), str(champion) if champion else None
+    if candidate == champion:
+        return {"outcome": "unchanged", "candidate": ours, "champion": ours, "gates": []}
+
+    models, versions = load_lineup([ours, theirs] if theirs else [ours], [], device)
+    gates, evaluation = Contest(ours, theirs, models, rules, device).run(data)
+    summary = summarize(evaluation)
+    outcome = "promoted" if all(g.passed for g in gates) else "forced" if force else "refused"
+    decision = {
+        "outcome": outcome,
+        "candidate": ours,
+        "champion": theirs if outcome == "refused" else ours,
+        "previous": theirs,
+        "reason": reason,
+        "rules": asdict(rules),
+        "gates": [asdict(gate) for gate in gates],
+        "run_id": log_evaluation(client, summary, score_files(evaluation, summary), versions),
+    }
+    if outcome == "refused":
+        record_decision(client, candidate, decision)
+    else:
+        promote(client, candidate, champion, decision)
+    return decision

@@ -1,0 +1,115 @@
+import json
+
+import pytest
+
+from clearway.registry.client import connect
+from evaluation.samples import psnr_of, run, run_json, write_detector, write_labelled, write_pairs
+from support import assert_refused
+
+
+def champion(name):
+    return f"models:/{name}/{connect().get_model_version_by_alias(name, 'champion').version}"
+
+
+def last_decision(name, number):
+    return run_json("models", name)["versions"][number - 1]["decisions"][-1]
+
+
+@pytest.fixture
+def incumbent(version, pairs):
+    return run_json("promote", version(20), "--pairs", pairs)["champion"]
+
+
+def test_a_better_version_wins_and_keeps_its_evidence(name, incumbent, version, pairs):
+    better = version(30)
+    result = run_json("promote", better, "--pairs", pairs)
+    assert result["champion"] == champion(name) == better
+    decision = last_decision(name, 2)
+    evidence = decision["gates"][0]["evidence"]
+    assert (decision["outcome"], decision["previous"]) == ("promoted", incumbent)
+    assert (evidence["candidate"], evidence["baseline"]) == pytest.approx(
+        (psnr_of(10), psnr_of(20))
+    )
+    assert connect().get_run(decision["run_id"]).data.metrics["psnr"] == evidence["candidate"]
+
+
+@pytest.mark.parametrize(("levels", "options"), [(10, []), (20, []), (21, ["--min-gain", 1])])
+def test_too_small_a_gain_is_refused(name, incumbent, version, pairs, levels, options):
+    done = run("promote", version(levels), "--pairs", pairs, *options, "--json")
+    assert_refused(done, "main metric", f"{psnr_of(40 - levels):.2f} against {psnr_of(20):.2f}")
+    assert json.loads(done.stdout)["champion"] == champion(name) == incumbent
+    assert last_decision(name, 2)["outcome"] == "refused"
+
+
+def test_forcing_is_recorded_with_the_failed_gates(name, incumbent, version, pairs):
+    worse = version(10)
+    run_json("promote", worse, "--pairs", pairs, "--force", "--reason", "less halo")
+    decision = last_decision(name, 2)
+    assert champion(name) == worse
+    assert (decision["outcome"], decision["reason"]) == ("forced", "less halo")
+    assert not decision["gates"][0]["passed"]
+
+
+def test_a_gain_that_may_be_noise_can_be_refused(incumbent, version, tmp_path):
+    mixed = write_pairs(tmp_path / "mixed", veils=(31, 31, 15))
+    command = ("promote", version(30), "--pairs", mixed)
+    assert_refused(run(*command, "--significant"), "whole interval")
+    assert run_json(*command)["outcome"] == "promoted"
+
+
+def test_a_regression_on_another_set_is_refused(incumbent, version, pairs, tmp_path):
+    thin = write_pairs(
+        tmp_path / "thin", veils=(24, 24)
+    )  # Off by 6 where the champion is off by 4.
+    command = ("promote", version(30), "--pairs", pairs, "--also-pairs", thin)
+    assert_refused(run(*command, "--tolerance", "psnr=3.4"), f"no regression on {thin}")
+    assert run_json(*command, "--tolerance", "psnr=3.6")["outcome"] == "promoted"
+
+
+def test_harm_to_clear_photos_is_refused(incumbent, version, pairs):
+    command = ("promote", version(30, careful=False), "--pairs", pairs)
+    assert_refused(run(*command), "clear photos", f"{psnr_of(30):.2f} dB")
+    assert_refused(run(*command, "--clear", pairs / "clear"), "clear photos")
+    assert run_json(*command, "--tolerance", "clear=12")["outcome"] == "promoted"
+
+
+def test_an_unseen_change_to_clear_photos_is_no_harm(version, pairs):
+    run_json("promote", version(0), "--pairs", pairs)
+    assert run_json("promote", version(5, careful=False), "--pairs", pairs)["outcome"] == "promoted"
+
+
+def test_lower_is_better_where_the_metric_says_so(incumbent, version, pairs):
+    photos = ("--images", pairs / "hazy")
+    assert_refused(run("promote", version(30), *photos), "photos alone")
+    assert_refused(run("promote", version(10), *photos, "--metric", "dark_channel"), "main metric")
+    assert run_json("promote", version(30), *photos, "--metric", "dark_channel")["previous"]
+
+
+def test_the_latency_budget_binds_even_the_first_champion(version, pairs):
+    command = ("promote", version(30), "--pairs", pairs, "--latency-size", "64x48")
+    assert_refused(run(*command, "--max-latency-ms", 0), "latency", "64x48")
+    assert run_json(*command, "--max-latency-ms", 1e9)["outcome"] == "promoted"
+
+
+def test_detection_is_the_main_metric_or_a_guard(incumbent, version, pairs, tmp_path):
+    images, boxes = write_labelled(tmp_path)
+    command = ("promote", version(30), "--detector", write_detector(tmp_path / "detector"))
+    assert_refused(run(*command, "--images", images, "--boxes", boxes), "mAP50 50.0 against 50.0")
+    result = run_json(*command, "--pairs", pairs, "--also-images", images, "--also-boxes", boxes)
+    assert result["gates"][1]["evidence"]["metric"] == "map50"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("clahe", "expected models:/NAME/VERSION"),
+        ("models:/absent/1", "models:/absent/1"),
+        ("models:/a/1 --tolerance psrn=1", "did you mean 'psnr'"),
+        ("models:/a/1 --tolerance psnr=much", "much"),
+        ("models:/a/1 --min-gain nan", "finite"),
+        ("models:/a/1 --latency-size 1080p", "WIDTHxHEIGHT"),
+        ("models:/a/1 --also-images x", "--also-boxes"),
+    ],
+)
+def test_wrong_options_are_explained(pairs, arguments, message):
+    assert_refused(run("promote", *arguments.split(), "--pairs", pairs), message)
