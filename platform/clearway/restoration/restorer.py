@@ -15,8 +15,8 @@ from clearway_models.networks import ImportedNetwork
 from clearway_models.networks.base import Network, Window
 
 MAX_STRENGTH = 2.0
-# Pictures up to twice a tile's area go whole: 1080p on a CPU, 4K on a GPU.
-CPU_TILE, CUDA_TILE = 1024, 2048
+# A tile's side, margins included. Up to 3 times its area goes whole: 1080p on a CPU, 4K on a GPU.
+CPU_TILE, CUDA_TILE = 864, 1728
 # Compiling takes about a minute and saves about a millisecond a frame.
 COMPILE_FROM_FRAMES = 50_000
 
@@ -105,7 +105,7 @@ class Restorer:
             self._run_whole = Replayed(self._run, compiled)
 
     def _needs_tiles(self, image: Tensor) -> bool:
-        return image.shape[2] * image.shape[3] > 2 * self.tile**2
+        return image.shape[2] * image.shape[3] > 3 * self.tile**2
 
     def _prepared(self, image: Tensor) -> Tensor:
         unit = padded(to_unit(image), self.network.multiple)

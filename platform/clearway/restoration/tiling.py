@@ -13,7 +13,7 @@ from clearway.restoration.pixels import from_unit, to_unit
 from clearway_models.networks.base import Network, Window
 
 FEATHER = 32  # Tiles fade into each other, for networks that see further than their halo.
-REDUCED_PIXELS = 1024 * 1024
+REDUCED_PIXELS = 750_000
 STRIP_PIXELS = 4_000_000
 
 
@@ -54,8 +54,9 @@ def reduced(image: Tensor, multiple: int, device: torch.device) -> Tensor:
 
 
 def spans(length: int, tile: int, network: Network) -> list[Span]:
-    step = round_up(length / math.ceil(length / tile), network.multiple)
     halo, feather = (round_up(margin, network.multiple) for margin in (network.halo, FEATHER))
+    longest_step = max(tile - 2 * halo - feather, tile // 2)
+    step = round_up(length / math.ceil(length / longest_step), network.multiple)
     return [
         Span(
             read=slice(max(0, start - halo), min(length, start + step + feather + halo)),
