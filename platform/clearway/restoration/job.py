@@ -1,6 +1,6 @@
 """Carries out a plan. A file that fails is named, and the rest are still done."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,6 +19,9 @@ NAMES_SHOWN = 3
 class Outcome(NamedTuple):
     failure: str | None = None
     video: dict[str, Any] | None = None
+
+
+Outcomes = Generator[Outcome, None, None]
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Summary:
         return ", ".join([f"{self.restored} restored", *rest])
 
 
-def restore_files(restorer: Restorer, tasks: Sequence[Task], strength: float) -> Iterator[Outcome]:
+def restore_files(restorer: Restorer, tasks: Sequence[Task], strength: float) -> Outcomes:
     """An outcome for each task, photos first. The plan has settled what may be replaced."""
     photos = (task for task in tasks if not is_video(task.source))
     yield from map(Outcome, restore_photos(restorer, photos, strength))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
+import torch
 
 from clearway import storage
 from clearway.media.photos import Photo, encode_photo, format_of, read_photo
@@ -46,6 +47,8 @@ def restore_photos(
             restore(task)
         except ClearwayError as error:
             return storage.redact(str(error))
+        except (MemoryError, torch.OutOfMemoryError):
+            return storage.redact(f"{task.source}: there is not enough memory to restore it")
         return None
 
     remaining = iter(tasks)

@@ -35,7 +35,7 @@ def from_unit(unit: Tensor, like: Tensor) -> Tensor:
         unit = luma(unit).clamp_(max=1)
     if not like.is_floating_point():
         unit = unit.mul_(WHITE[like.dtype]).round_()
-    return unit.to(like.dtype)
+    return unit.to(like.dtype, memory_format=torch.channels_last)
 
 
 def check_array(array: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """`clearway restore`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -58,7 +59,8 @@ def command(
         outcomes = restore_on_cluster(network, plan.tasks, strength, device)
     else:
         outcomes = restore_files(clearway.load(model, device), plan.tasks, strength)
-    summary = run_plan(plan, outcomes)
+    with closing(outcomes):  # After Ctrl-C, no queued file is begun.
+        summary = run_plan(plan, outcomes)
     emit(summary.as_json(), summary.as_text(), as_json)
     if summary.failures:
         raise typer.Exit(1)
