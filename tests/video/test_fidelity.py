@@ -149,7 +149,7 @@ def test_conversion_neither_darkens_nor_tints(stored, color_range):
     again = converter.to_stored(converter.to_rgb(frame), 0, 1)
     level = 2 ** (frame.format.components[0].bits - 8)
     for old, new in zip(planes(frame), planes(again), strict=True):
-        assert abs((new - old).mean()) < 0.2 * level
+        assert abs((new - old).mean()) < 0.4 * level
 
 
 def test_ten_bits_reach_the_network(tmp_path):

@@ -101,6 +101,16 @@ def test_a_file_on_a_web_server_loses_no_frame(tmp_path):
     assert (result["live"], result["frames"], result["dropped"]) == (False, 12, 0)
 
 
+def test_motion_jpeg_is_timed_by_its_arrival(tmp_path):
+    file = io.BytesIO()
+    write_clip(file, panning(40), format="mpjpeg", codec="mjpeg", pix_fmt="yuvj420p")
+    with serving(file.getvalue()) as url:
+        result = copy_through(url, tmp_path / "out.mp4")
+    times = read_clip(tmp_path / "out.mp4").times
+    assert result["frames"] + result["dropped"] == 40
+    assert any(each * 25 % 1 for each in times)  # FFmpeg would have assumed 25 a second.
+
+
 def test_an_interrupt_is_the_normal_end_of_a_recording(transport_stream, tmp_path):
     with serving(transport_stream) as url:
         result = copy_through(url, tmp_path / "out.mkv", StoppedAtFive())

@@ -1,6 +1,7 @@
 """Decodes a file, a camera or a stream. Damage stops a file; a live source carries on."""
 
 import errno
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,6 +9,7 @@ from fractions import Fraction
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from clearway.media import video_source
@@ -55,7 +57,6 @@ class VideoReader:
                 f"are past the limit of {MAX_WIDTH}x{MAX_HEIGHT}"
             )
         self.stream.thread_type = "AUTO"
-        self.time_base = self.stream.time_base or 1 / USUAL_RATE
         self.rate = self.stream.guessed_rate or USUAL_RATE
         scheme = video_source.scheme(source)
         self._on_web = scheme in video_source.WEB_SCHEMES
@@ -64,6 +65,10 @@ class VideoReader:
             or (self._on_web and container.duration is None)
             or video_source.camera(source) is not None
         )
+        # Motion JPEG carries no times, and FFmpeg would assume its usual rate.
+        self._timed_here = self.live and bool(container.format.flags & Flags.no_timestamps.value)
+        own_base = None if self._timed_here else self.stream.time_base
+        self.time_base = own_base or Fraction(1, 1000)
         # A live source's clock started long ago; its recording starts at zero.
         self.origin = Fraction(container.start_time or 0, av.time_base) * self.live
         self.audio_streams = [s for s in container.streams.audio if s.codec_context is not None]
@@ -89,8 +94,8 @@ class VideoReader:
                 raise
         except (av.FFmpegError, OSError, BadContainer, BadFrame) as error:
             what = "lost" if self.live else "damaged"
-            time = timecode(self._elapsed())
-            raise ClearwayError(f"{self.name}: {what} at {time}: {cause_of(error)}") from None
+            when = timecode(self._elapsed())
+            raise ClearwayError(f"{self.name}: {what} at {when}: {cause_of(error)}") from None
         if self._clock.last is None:
             raise ClearwayError(f"{self.name}: holds no frames")
 
@@ -142,7 +147,8 @@ class VideoReader:
         for frame in frames:
             if frame.is_corrupt:
                 self._fault(BadFrame("a frame is incomplete"))
-            frame.duration = frame.duration or max(1, round(1 / (self.rate * self.time_base)))
+            if self._timed_here or not frame.duration:
+                frame.duration = max(1, round(1 / (self.rate * self.time_base)))
             ticks = self._timestamp(frame)
             if self._clock.skipped(ticks) > frame.duration / 2:
                 self._note_gap()
@@ -151,12 +157,15 @@ class VideoReader:
             yield frame
 
     def _timestamp(self, frame: av.VideoFrame) -> int | None:
-        if self.container.format.name != "avi":
+        if self._timed_here:
+            ticks: int | None = round(time.monotonic() / self.time_base)
+        elif self.container.format.name == "avi":
+            ticks = frame.dts  # All that it stores. This is late by the decoder's delay.
+        else:
             return frame.best_effort_timestamp
-        # AVI stores only when to decode, which runs ahead by the decoder's delay.
-        if frame.dts is not None and self._clock.last is None:
-            self._clock.offset += (self.stream.start_time or 0) - frame.dts
-        return frame.dts
+        if ticks is not None and self._clock.last is None:
+            self._clock.offset = -ticks
+        return ticks
 
     def _note_gap(self) -> None:
         if self._complaint:
