@@ -1,5 +1,7 @@
 """Measures flicker: what changes between frames once their motion is taken out."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -23,7 +25,7 @@ class FlickerMeter:
     """
 
     def __init__(self) -> None:
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        self._flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         self._previous: dict[str, np.ndarray] = {}
         self._changes: dict[str, list[tuple[float, float]]] = {}
         self._levels: dict[str, list[float]] = {}

@@ -1,6 +1,7 @@
 """Carries a sound track into the output: copied, or re-encoded if the format cannot hold it."""
 
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.audio import AudioStream
@@ -17,6 +18,7 @@ class AudioTrack:
         self, source: AudioStream, output: OutputContainer, encoder: str | None, origin: Fraction
     ) -> None:
         self.source, self.output, self.copied = source, output, encoder is None
+        self.stream: Any
         if encoder is None:
             self.stream = output.add_stream_from_template(source)
         else:

@@ -66,7 +66,7 @@ class VideoReader:
             or video_source.camera(source) is not None
         )
         # Motion JPEG carries no times, and FFmpeg would assume its usual rate.
-        self._timed_here = self.live and bool(container.format.flags & Flags.no_timestamps.value)
+        self._timed_here = self.live and Flags.no_timestamps in Flags(container.format.flags)
         own_base = None if self._timed_here else self.stream.time_base
         self.time_base = own_base or Fraction(1, 1000)
         # A live source's clock started long ago; its recording starts at zero.

@@ -1,9 +1,10 @@
 """Encodes frames with the timing, colour tags, rotation and sound of their source."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import av
+from av.video import VideoStream
 
 from clearway.media import video_source
 from clearway.media.video_audio import AudioTrack
@@ -54,7 +55,7 @@ class VideoWriter:
         self.container = av.open(str(path), "w")
         if not reader.live:  # A stream's description may quote its URL.
             self.container.metadata.update(reader.container.metadata)
-        self.stream: Any = self.container.add_stream(
+        stream = self.container.add_stream(
             chosen.video_encoder,
             reader.rate,
             ENCODER_OPTIONS[chosen.video_encoder],
@@ -62,6 +63,7 @@ class VideoWriter:
             width=layout.width,
             height=layout.height,
         )
+        self.stream = cast(VideoStream, stream)
         self.stream.set_display_matrix(layout.display_matrix)
         encoder = self.stream.codec_context
         encoder.pix_fmt, encoder.thread_type = layout.pixel_format, "AUTO"

@@ -36,7 +36,7 @@ def items_of(request: Any) -> Any:
 def as_arrays(items: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
     # Arrays from Python keep their own types, and may have any size.
     from_json = isinstance(items, np.ndarray) and items.dtype in (np.int64, np.float64)
-    if from_json and items.size > 3 * MAX_JSON_PIXELS:
+    if from_json and np.size(items) > 3 * MAX_JSON_PIXELS:
         limit = f"{MAX_JSON_PIXELS / 1e6:g} megapixels"
         raise ClearwayError(f"the array is larger than the limit of {limit}; send photo files")
     return [_as_array(item, f"picture {number}") for number, item in enumerate(items, 1)]

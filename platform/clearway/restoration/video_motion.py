@@ -1,6 +1,6 @@
 """Follows the picture from frame to frame on small copies, and notices cuts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -32,15 +32,16 @@ class Sighting(NamedTuple):
     contrast: float
 
 
-def size_within(height: int, width: int, pixels: int) -> tuple[int, int]:
+def size_within(size: tuple[int, ...], pixels: int) -> tuple[int, int]:
     """The height and width of a copy of that shape with at most about `pixels`."""
+    height, width = size
     scale = min(1.0, (pixels / (height * width)) ** 0.5)
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
 class MotionTracker:
     def __init__(self) -> None:
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(1)
         self._last: Sighting | None = None
 
@@ -72,7 +73,7 @@ def warped(picture: np.ndarray, flow: np.ndarray, interpolation: int) -> np.ndar
 
 
 def _sighting(frame: np.ndarray, seconds: float) -> Sighting:
-    rows, columns = (max(n, SMALLEST_SIDE) for n in size_within(*frame.shape[:2], FLOW_PIXELS))
+    rows, columns = (max(n, SMALLEST_SIDE) for n in size_within(frame.shape[:2], FLOW_PIXELS))
     small = cv2.resize(frame, (columns, rows), interpolation=cv2.INTER_AREA).astype(np.float32)
     small /= white(frame.dtype)
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)

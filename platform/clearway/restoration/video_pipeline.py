@@ -132,7 +132,10 @@ def _one_interrupt() -> Iterator[None]:
     """SIGTERM acts as Ctrl-C, and a second signal cannot cut short the closing of the file."""
     settable = threading.current_thread() is threading.main_thread()
     # A program's own handlers are left alone.
-    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    usual: dict[int, Any] = {
+        signal.SIGINT: signal.default_int_handler,
+        signal.SIGTERM: signal.SIG_DFL,
+    }
     taken = [number for number in usual if settable and signal.getsignal(number) == usual[number]]
 
     def interrupt(*_: Any) -> None:

@@ -68,7 +68,7 @@ class ContextMemory:
 
 class OutputMemory:
     def __init__(self, restored: Tensor) -> None:
-        self._size = size_within(restored.shape[2], restored.shape[3], OUTPUT_PIXELS)
+        self._size = size_within(restored.shape[2:], OUTPUT_PIXELS)
         self._shown = resized(to_unit(restored), self._size)
         self._fading = Fading(OUTPUT_SECONDS)
 
