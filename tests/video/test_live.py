@@ -159,7 +159,7 @@ def test_no_place_in_a_url_gives_a_secret_away(url):
 
 
 def test_a_full_live_queue_keeps_the_newest():
-    queue = Ahead(range(10), depth=3, dropping=True)
+    queue = Ahead(range(10), dropping=True)
     queue._thread.join()
     assert (list(queue), queue.dropped) == ([7, 8, 9], 7)
 

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from typing import Any, Protocol
@@ -17,7 +17,7 @@ from clearway.media.video_pixels import Converter, Layout
 from clearway.media.video_reader import VideoReader, open_video
 from clearway.media.video_writer import VideoWriter
 from clearway.progress import console, progress_bar
-from clearway.restoration.video_threads import Ahead, Behind, paced
+from clearway.restoration.video_threads import Ahead, Behind, Item, paced
 from clearway_models.errors import ClearwayError
 
 
@@ -89,19 +89,18 @@ class Pipeline:
             encoding = stages.enter_context(closing(Behind()))
             converting = stages.enter_context(closing(Behind()))
 
-            def prepare(frame: av.VideoFrame) -> tuple[av.VideoFrame, np.ndarray]:
-                return frame, converter.to_rgb(frame)
+            def ahead(items: Iterator[Item]) -> Iterable[Item]:
+                if reader.live:  # A frame that was prepared early would be stale by its turn.
+                    return items
+                return stages.enter_context(closing(Ahead(items)))
 
             def store(picture: np.ndarray, pts: int, duration: int) -> None:
                 encoding.submit(writer.write, converter.to_stored(picture, pts, duration))
 
-            pictures = Ahead(map(prepare, chain([first], decoded)), depth=1)
-            observed = Ahead(
-                ((f, rgb, self.frame_filter.observe(rgb, f.time)) for f, rgb in pictures), depth=1
+            pictures = ahead((f, converter.to_rgb(f)) for f in chain([first], decoded))
+            observed = ahead(
+                (f, rgb, self.frame_filter.observe(rgb, f.time)) for f, rgb in pictures
             )
-            stages.callback(observed.close)
-            stages.callback(pictures.close)
-            stages.callback(self._decoded.stop)  # A stalled source must not hold up the others.
             with progress_bar(reader.name.rpartition("/")[2], reader.expected_frames) as report:
                 for done, (frame, picture, motion) in enumerate(observed, 1):
                     restored = self.frame_filter.apply(picture, motion)

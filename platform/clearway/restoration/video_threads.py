@@ -19,9 +19,9 @@ class Ahead(Generic[Item]):
     When the queue is full the thread waits, or with `dropping` it discards the oldest item.
     """
 
-    def __init__(self, items: Iterable[Item], depth: int = DEPTH, dropping: bool = False) -> None:
+    def __init__(self, items: Iterable[Item], dropping: bool = False) -> None:
         self.dropped = 0
-        self._depth, self._dropping = depth, dropping
+        self._dropping = dropping
         self._queue: deque[Item] = deque()
         self._changed = threading.Condition()
         self._ended = False
@@ -41,23 +41,23 @@ class Ahead(Generic[Item]):
         if self._error:
             raise self._error
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         with self._changed:
             self._ended = True
             self._changed.notify_all()
 
     def close(self) -> None:
-        self.stop()
+        self._stop()
         self._thread.join()
 
     def _fill(self, items: Iterable[Item]) -> None:
         try:
             for item in items:
                 with self._changed:
-                    if self._dropping and len(self._queue) == self._depth:
+                    if self._dropping and len(self._queue) == DEPTH:
                         self._queue.popleft()
                         self.dropped += 1
-                    self._changed.wait_for(lambda: len(self._queue) < self._depth or self._ended)
+                    self._changed.wait_for(lambda: len(self._queue) < DEPTH or self._ended)
                     if self._ended:
                         return
                     self._queue.append(item)
@@ -65,7 +65,7 @@ class Ahead(Generic[Item]):
         except Exception as error:
             self._error = error
         finally:
-            self.stop()
+            self._stop()
 
 
 class Behind:
