@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from clearway.evaluation.detection.boxes import Box
 from clearway.evaluation.detection.precision import Matches
@@ -77,6 +77,13 @@ def test_classes_are_renamed_or_chosen(options, tmp_path):
     renamed = scores(*options, "--class-map", "delivery van=car", "--classes", "car")
     assert renamed["map50"] == pytest.approx(100)
     assert_refused(run("evaluate", *options, "--classes", "persn"), "did you mean 'person'")
+
+
+def test_a_detector_without_its_head_is_refused(options, detector, tmp_path):
+    headless = shutil.copytree(detector, tmp_path / "headless")
+    state = load_file(f"{detector}/model.safetensors")
+    save_file({k: v for k, v in state.items() if "bbox" not in k}, headless / "model.safetensors")
+    assert_refused(run("evaluate", *options, "--detector", headless), headless, "bbox_predictor")
 
 
 def test_a_pickled_detector_is_never_loaded(options, detector, tmp_path):

@@ -11,7 +11,8 @@ from clearway.evaluation import picture_statistics
 from clearway.evaluation.bootstrap import estimate, replicate
 from clearway.evaluation.chain import chain
 from clearway.evaluation.perceptual import Lpips
-from evaluation.samples import picture, scores, shift_model, write_pairs
+from clearway_models.metrics import ssim
+from evaluation.samples import picture, save, scores, shift_model, write_pairs
 
 
 def mean_estimate(values, scenes):
@@ -36,6 +37,17 @@ def test_more_photos_of_the_same_scenes_do_not_narrow_the_interval(values, copie
 
 def test_one_scene_has_no_interval():
     assert mean_estimate([1, 3], ["a", "a"]) == {"value": 2, "low": None, "high": None}
+
+
+@pytest.mark.parametrize("size", [(5, 40), (266, 20), (267, 20), (600, 20), (300, 6)])
+def test_ssim_in_strips_equals_the_whole_pictures(tmp_path, size):
+    clear = picture(size=size)
+    hazy = np.concatenate([clear[:-4], picture(1, (4, size[1]))])
+    save(tmp_path / "hazy/a.png", hazy)
+    save(tmp_path / "clear/a.png", clear)
+    whole = ssim(*(torch.tensor(side).permute(2, 0, 1)[None] / 255 for side in (hazy, clear)))
+    found = scores("--pairs", tmp_path, "--model", "clahe")["ssim_input"]
+    assert found == pytest.approx(whole.item(), abs=1e-6)
 
 
 def test_statistics_of_a_half_black_half_white_picture():

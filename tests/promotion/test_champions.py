@@ -41,6 +41,13 @@ def test_models_lists_versions_aliases_and_scores(name, version, pairs):
     assert "champion" in line and f"psnr {psnr_of(20):.2f}" in line
 
 
+def test_a_version_never_evaluated_shows_its_training_score(name, version):
+    version(10)
+    run_id = connect().get_model_version(name, "1").run_id
+    connect().log_metric(run_id, "validation/psnr", 21.5)
+    assert "psnr 21.5 at training's last validation" in run("models", name).stdout
+
+
 def test_an_unknown_name_is_text_and_is_named(name, version):
     version(10)
     assert_refused(run("models", f"{name}' OR name LIKE '%"), "no registered model")

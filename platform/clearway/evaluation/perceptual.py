@@ -26,7 +26,7 @@ class Lpips:
         backbone = nn.ModuleDict({"features": nn.ModuleDict(layers)})
         backbone.load_state_dict(pretrained_state("vgg16.tv_in1k", backbone))
         self.model.to(device)
-        self.tile = tile
+        self.device, self.tile = device, tile
 
     @torch.inference_mode()
     def __call__(self, image: Tensor, truth: Tensor) -> Tensor:
@@ -34,6 +34,7 @@ class Lpips:
         height, width = image.shape[-2:]
         if min(height, width) < STRIDES[-1]:
             raise ClearwayError(f"LPIPS needs {STRIDES[-1]} pixels a side, not {width}x{height}")
+        image, truth = image.to(self.device), truth.to(self.device)
         total = image.new_zeros(())
         for (rows, kept_rows), (columns, kept_columns) in product(
             self._spans(height), self._spans(width)

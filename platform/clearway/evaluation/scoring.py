@@ -16,6 +16,8 @@ from clearway.progress import progress_bar
 from clearway_models.errors import ClearwayError
 from clearway_models.metrics import psnr, ssim
 
+SSIM_WINDOW, STRIP_ROWS = 11, 256
+
 
 def evaluate(
     models: Models, data: CaseSet, metrics: Sequence[str], device: torch.device
@@ -49,7 +51,7 @@ def _score_case(
             elif truth is not None:
                 compare = _comparison(metric, device)
                 try:
-                    scores[metric] = compare(_tensor(output, device), _tensor(truth, device)).item()
+                    scores[metric] = compare(_tensor(output), _tensor(truth)).item()
                 except ClearwayError as error:
                     raise ClearwayError(f"{case.name}: {error}") from error
     return result
@@ -61,8 +63,20 @@ def _comparison(metric: str, device: torch.device) -> Callable[[Tensor, Tensor],
         from clearway.evaluation.perceptual import Lpips  # Slow to import, and often not needed.
 
         return Lpips(device)
-    return {"psnr": psnr, "ssim": ssim}[metric]
+    return {"psnr": psnr, "ssim": _ssim_in_strips}[metric]
 
 
-def _tensor(picture: np.ndarray, device: torch.device) -> Tensor:
-    return torch.tensor(picture, device=device).permute(2, 0, 1)[None] / 255
+def _ssim_in_strips(image: Tensor, truth: Tensor) -> Tensor:
+    """The same score as for the whole picture, which at 24 megapixels would take 5 GB."""
+    overlap = min(SSIM_WINDOW, (image.shape[3] - 1) | 1) - 1
+    centres = max(image.shape[2] - overlap, 1)  # The rows on which a whole window fits.
+    total = torch.zeros(1)
+    for top in range(0, centres, STRIP_ROWS):
+        rows = slice(top, top + STRIP_ROWS + overlap)
+        total += ssim(image[:, :, rows], truth[:, :, rows]) * min(STRIP_ROWS, centres - top)
+    return total / centres
+
+
+def _tensor(picture: np.ndarray) -> Tensor:
+    # On the CPU: a GPU's TF32 convolutions are too coarse for the variances in SSIM.
+    return torch.tensor(picture).permute(2, 0, 1)[None] / 255

@@ -1,13 +1,16 @@
 """Registered versions, and the scores and decisions kept in their tags."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from clearway.registry.client import connect, mlflow_errors
 from clearway_models.errors import ClearwayError, suggestion
@@ -67,10 +70,12 @@ def list_versions(client: MlflowClient, name: str | None = None) -> list[dict[st
         # Names are compared here, which keeps them out of MLflow's filter language.
         found = [v for v in _all_pages(client.search_model_versions) if name in (None, v.name)]
     found.sort(key=lambda entry: (entry.name, int(entry.version)))
-    return [_describe(entry, aliases.get(entry.name, {})) for entry in found]
+    return [_describe(client, entry, aliases.get(entry.name, {})) for entry in found]
 
 
-def _describe(entry: ModelVersion, aliases: Mapping[str, Any]) -> dict[str, Any]:
+def _describe(
+    client: MlflowClient, entry: ModelVersion, aliases: Mapping[str, Any]
+) -> dict[str, Any]:
     version = Version(entry.name, int(entry.version))
 
     def records(prefix: str) -> list[dict[str, Any]]:
@@ -85,9 +90,18 @@ def _describe(entry: ModelVersion, aliases: Mapping[str, Any]) -> dict[str, Any]
         "aliases": sorted(alias for alias, to in aliases.items() if int(to) == version.number),
         "created": created.isoformat(timespec="seconds"),
         "run_id": entry.run_id,
+        "validation": _last_validation(client, entry.run_id),
         "scores": sorted(records(SCORES_TAG), key=lambda record: record["data"]),
         "decisions": records(DECISION_TAG),
     }
+
+
+def _last_validation(client: MlflowClient, run_id: str | None) -> dict[str, float]:
+    logged: dict[str, float] = {}
+    with suppress(MlflowException):  # A version can outlive its run.
+        logged = client.get_run(run_id).data.metrics if run_id else {}
+    found = {name: logged.get(f"validation/{name}", math.nan) for name in ("psnr", "ssim")}
+    return {name: value for name, value in found.items() if math.isfinite(value)}
 
 
 def _all_pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
+from clearway import storage
 from clearway.evaluation.summary import Summary
 from clearway.registry.catalog import SCORES_TAG, Version, write_record
 from clearway.registry.client import experiment_id, mlflow_errors, tracking_uri
@@ -50,7 +51,8 @@ def _fill_run(
         suffix = {0: "_input", 1: ""}.get(number, f"_{number}")
         for metric, score in row["scores"].items():
             client.log_metric(run_id, metric + suffix, score["value"])
-    with tempfile.TemporaryDirectory() as folder:
+    store = client.get_run(run_id).info.artifact_uri
+    with storage.naming(store), tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
         client.log_artifacts(run_id, folder)

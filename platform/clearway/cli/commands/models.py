@@ -30,10 +30,12 @@ def command(
 
 def _rows(version: dict[str, Any]) -> list[list[str]]:
     """A line for each data set that the version was scored on."""
+    places = {f"on {record['data']}": record["metrics"] for record in version["scores"]}
+    places["at training's last validation"] = version["validation"]
     first, *rest = [
-        ", ".join(f"{metric} {value:.4g}" for metric, value in record["metrics"].items())
-        + f" on {record['data']}"
-        for record in version["scores"]
+        ", ".join(f"{metric} {value:.4g}" for metric, value in scores.items()) + f" {place}"
+        for place, scores in places.items()
+        if scores
     ] or [""]
     created = version["created"][:16].replace("T", " ")
     decision = version["decisions"][-1]["outcome"] if version["decisions"] else ""

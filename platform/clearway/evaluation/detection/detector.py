@@ -1,5 +1,6 @@
 """An object detector from the Hugging Face hub or a folder."""
 
+import os
 from importlib.util import find_spec
 
 import numpy as np
@@ -15,6 +16,8 @@ class Detector:
     def __init__(self, name: str, device: torch.device, short_side: int | None = None) -> None:
         if not (find_spec("transformers") and find_spec("pycocotools")):
             raise ClearwayError("--boxes needs the extra: pip install 'clearway[detection]'")
+        # Else transformers asks an online service to convert a pickled model.
+        os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
         import transformers
 
         transformers.logging.set_verbosity_error()
@@ -23,11 +26,13 @@ class Detector:
             self.processor = transformers.AutoImageProcessor.from_pretrained(
                 name, trust_remote_code=False
             )
-            self.model = transformers.AutoModelForObjectDetection.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False
+            self.model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
+                name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
         except Exception as error:  # The hub, safetensors and each model class raise their own.
             raise ClearwayError(f"{name}: cannot load it as a detector: {error}") from error
+        if missing := loading["missing_keys"]:  # They would be left random.
+            raise ClearwayError(f"{name}: not a whole detector: its weights lack {min(missing)}")
         self.model.to(device).eval()
         self.labels: dict[int, str] = self.model.config.id2label
         # DETR's own proportion of the long side to the short: 1333 to 800.

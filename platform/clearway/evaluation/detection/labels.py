@@ -23,10 +23,9 @@ def read_labels(uri: str, sizes: Mapping[str, Size]) -> dict[str, list[Box]]:
     )
     for photo, entry in labels.items():
         if all(entry.size) and entry.size != sizes[photo]:
+            stated, actual = (f"{w:g}x{h:g}" for w, h in (entry.size, sizes[photo]))
             raise ClearwayError(
-                "{}: made for a photo of {:g}x{:g}, but {} is {}x{} (upright)".format(
-                    entry.source, *entry.size, photo, *sizes[photo]
-                )
+                f"{entry.source}: made for a photo of {stated}, but {photo} is {actual} (upright)"
             )
     return {photo: labels[photo].boxes if photo in labels else [] for photo in sizes}
 
