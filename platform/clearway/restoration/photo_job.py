@@ -1,5 +1,6 @@
 """Restores photo files, reading and writing some while the network works on another."""
 
+import ctypes
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,13 @@ from clearway_models.errors import ClearwayError
 # Each thread holds one photo. Three cover the three stages; more keep a GPU fed.
 THREADS = min(12, max(3, (os.cpu_count() or 1) // 2))
 QUEUED = 1024  # Tasks handed to the threads at a time.
+RELEASE_EVERY = 8  # Photos.
+
+
+def release_freed_memory() -> None:
+    """Kernels cached for each photo size pin glibc's heap, which would creep up by gigabytes."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def write_photo(photo: Photo, source: str, destination: str) -> None:
@@ -54,4 +62,8 @@ def restore_photos(
     remaining = iter(tasks)
     with ThreadPoolExecutor(1) as network, ThreadPoolExecutor(THREADS) as files:
         while batch := list(islice(remaining, QUEUED)):
-            yield from files.map(attempt, batch)  # On Ctrl-C this cancels what has not begun.
+            # On Ctrl-C, `map` cancels what has not begun.
+            for done, failure in enumerate(files.map(attempt, batch), 1):
+                if done % RELEASE_EVERY == 0:
+                    release_freed_memory()
+                yield failure
