@@ -1,5 +1,6 @@
 """Makes small clips, and reads them back, with PyAV alone."""
 
+import signal
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -20,6 +21,20 @@ class Unchanged(Network):
 
     def restore(self, tile, context, window=None):
         self.shown = tile
+        return tile
+
+
+class InterruptedAfter(Network):
+    """Presses Ctrl-C once it has restored `frames` frames."""
+
+    def __init__(self, frames):
+        super().__init__()
+        self.frames_left = frames
+
+    def restore(self, tile, context, window=None):
+        if not self.frames_left:
+            signal.raise_signal(signal.SIGINT)
+        self.frames_left -= 1
         return tile
 
 

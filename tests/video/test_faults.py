@@ -14,20 +14,10 @@ from clearway import ClearwayError
 from clearway.media import video_reader
 from clearway.restoration.video_job import is_video
 from support import assert_refused, clearway
-from video.clips import Unchanged, copy_through, panning, read_clip, write_clip
+from video.clips import InterruptedAfter, copy_through, panning, read_clip, write_clip
 
 PICTURES = panning(60, 160, 96)
 INDEX_FIRST = {"movflags": "faststart"}
-
-
-class InterruptedAtTen(Unchanged):
-    calls = 0
-
-    def restore(self, tile, context, window=None):
-        self.calls += 1
-        if self.calls > 10:
-            signal.raise_signal(signal.SIGINT)
-        return tile
 
 
 def packet_start(path, number):
@@ -80,6 +70,13 @@ def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):
         copy_through(write_clip(tmp_path / "in.mp4", PICTURES[:2]), tmp_path / "out.mp4")
 
 
+def test_a_format_that_would_lose_the_rotation_is_refused(tmp_path):
+    source = write_clip(tmp_path / "in.mp4", PICTURES[:2], rotation=(90,))
+    with pytest.raises(ClearwayError, match="cannot hold its rotation"):
+        copy_through(source, tmp_path / "out.ts")
+    assert not list(tmp_path.glob("out*"))
+
+
 def test_nothing_is_overwritten_unasked(tmp_path):
     source = write_clip(tmp_path / "in.mp4", PICTURES[:3])
     (tmp_path / "link.mp4").symlink_to(source)
@@ -100,7 +97,7 @@ def test_an_interrupt_keeps_every_restored_frame_and_the_old_output(tmp_path):
     source = write_clip(tmp_path / "in.mp4", PICTURES, audio="aac")
     (tmp_path / "out.mp4").write_text("earlier")
     with pytest.raises(KeyboardInterrupt):
-        copy_through(source, tmp_path / "out.mp4", InterruptedAtTen(), overwrite=True)
+        copy_through(source, tmp_path / "out.mp4", InterruptedAfter(10), overwrite=True)
     assert len(read_clip(tmp_path / "out.partial.mp4").frames) == 10
     assert (tmp_path / "out.mp4").read_text() == "earlier"
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL

@@ -1,7 +1,6 @@
 """Streams and files served on loopback."""
 
 import io
-import signal
 import threading
 import time
 import traceback
@@ -15,7 +14,15 @@ from clearway import ClearwayError
 from clearway.media import video_input
 from clearway.media.video_source import label
 from clearway.restoration.video_threads import Ahead, paced
-from video.clips import Unchanged, audio_packets, copy_through, panning, read_clip, write_clip
+from video.clips import (
+    InterruptedAfter,
+    Unchanged,
+    audio_packets,
+    copy_through,
+    panning,
+    read_clip,
+    write_clip,
+)
 
 COUNT = 60
 SECRETS = ("operator", "hunter2", "t0ken")
@@ -26,16 +33,6 @@ class Slow(Unchanged):
 
     def restore(self, tile, context, window=None):
         time.sleep(0.2)
-        return tile
-
-
-class StoppedAtFive(Unchanged):
-    calls = 0
-
-    def restore(self, tile, context, window=None):
-        self.calls += 1
-        if self.calls > 5:
-            signal.raise_signal(signal.SIGINT)
         return tile
 
 
@@ -113,7 +110,7 @@ def test_motion_jpeg_is_timed_by_its_arrival(tmp_path):
 
 def test_an_interrupt_is_the_normal_end_of_a_recording(transport_stream, tmp_path):
     with serving(transport_stream) as url:
-        result = copy_through(url, tmp_path / "out.mkv", StoppedAtFive())
+        result = copy_through(url, tmp_path / "out.mkv", InterruptedAfter(5))
     assert result["frames"] == len(read_clip(tmp_path / "out.mkv").frames) == 5
 
 

@@ -57,7 +57,7 @@ class VideoReader:
                 f"are past the limit of {MAX_WIDTH}x{MAX_HEIGHT}"
             )
         self.stream.thread_type = "AUTO"
-        self.rate = self.stream.guessed_rate or USUAL_RATE
+        self.rate = self.stream.average_rate or self.stream.guessed_rate or USUAL_RATE
         scheme = video_source.scheme(source)
         self._on_web = scheme in video_source.WEB_SCHEMES
         self.live = (

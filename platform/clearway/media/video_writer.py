@@ -31,6 +31,7 @@ FORMATS = {
     ".ts": MPEG_TS,
     ".mts": MPEG_TS,
 }
+WITHOUT_ROTATION = (".avi", ".ts", ".mts")
 ENCODER_OPTIONS = {
     # Without B-frames, packets keep the frames' order, so uneven timing survives any muxer.
     "libx264": {"preset": "veryfast", "crf": "18", "bf": "0"},
@@ -51,6 +52,8 @@ class VideoWriter:
 
     def __init__(self, path: Path, reader: VideoReader, layout: Layout) -> None:
         chosen = output_format(str(path))
+        if layout.turns and path.suffix.lower() in WITHOUT_ROTATION:
+            raise ClearwayError(f"{reader.name}: {path.suffix} cannot hold its rotation; use .mp4")
         self.reader, self.frames = reader, 0
         self.container = av.open(str(path), "w")
         if not reader.live:  # A stream's description may quote its URL.
