@@ -7,5 +7,6 @@ SUITES = {
     "network": "a uint8 frame that is already on the device",
     "array": "a uint8 array in and out",
     "folder": "a folder of mixed-size JPEGs, and each stage of it alone",
+    "video": "a clip from file to file, beside its codecs alone",
     "startup": "--help and one small photo, beside importing torch",
 }
