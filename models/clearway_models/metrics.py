@@ -20,6 +20,9 @@ def psnr(images: Tensor, truth: Tensor) -> Tensor:
 def ssim(images: Tensor, truth: Tensor) -> Tensor:
     """SSIM under an 11x11 Gaussian window (sigma 1.5), narrowed for images smaller than that."""
     window = min(11, (min(images.shape[-2:]) - 1) | 1)
-    return pytorch_msssim.ssim(
-        quantize(images), quantize(truth), data_range=1, size_average=False, win_size=window
-    )
+    # On the CPU, since a GPU's TF32 convolutions are too coarse for the variances.
+    pair = (quantize(each).cpu() for each in (images, truth))
+    # The library drops an axis of length one; with a one-pixel window, doubling changes nothing.
+    pair = (each.repeat(1, 1, 2, 2) if window == 1 else each for each in pair)
+    scores = pytorch_msssim.ssim(*pair, data_range=1, size_average=False, win_size=window)
+    return scores.to(images.device)

@@ -1,5 +1,7 @@
 """DADFNet: dual attention, then a U-Net guided by low- and high-frequency branches."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,7 +20,7 @@ def leaky(features: Tensor) -> Tensor:
 def chain(*widths: int, stride: int = 1) -> nn.Sequential:
     """Activated convolutions through `widths`; the first takes the stride."""
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths, widths[1:], strict=False):
+    for inputs, outputs in pairwise(widths):
         layers += [conv(inputs, outputs, 1 if layers else stride), nn.LeakyReLU(0.01, inplace=True)]
     return nn.Sequential(*layers)
 

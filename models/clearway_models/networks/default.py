@@ -12,7 +12,8 @@ from clearway_models.networks.base import Network, Window
 
 THUMBNAIL = 128
 CELL = 4
-CURVE = 7  # Coefficients of the tone curve: RGB gain, RGB offset, one quadratic term.
+CURVE = (3, 3, 3, 1)  # The tone curve: RGB log gain, pivot and offset, and a quadratic term.
+MAX_LOG_GAIN = 3.0
 FLAT_VARIANCE = 0.006**2  # Below this a thumbnail shows nothing to judge haze by.
 
 
@@ -56,15 +57,16 @@ class ContextNetwork(nn.Module):
             ResidualBlock(64),
         )
         self.down = nn.Sequential(nn.Conv2d(64, width, 2, stride=2), ResidualBlock(width))
+        self.levels = nn.Sequential(nn.Linear(24, width), nn.GELU(), nn.Linear(width, width))
         self.attend = nn.Sequential(*(AttentionBlock(width) for _ in range(depth)))
         self.up = nn.Conv2d(width, 64, 1)
         self.decode = nn.Sequential(ResidualBlock(64), ResidualBlock(64))
         self.head = nn.Conv2d(64, outputs, 1)
 
-    def forward(self, views: Tensor) -> Tensor:
+    def forward(self, views: Tensor, levels: Tensor) -> Tensor:
         skip = self.encode(views)
         bottom = self.down(skip)
-        tokens = self.attend(bottom.flatten(2).transpose(1, 2))
+        tokens = self.attend(bottom.flatten(2).transpose(1, 2) + self.levels(levels)[:, None])
         bottom = self.up(tokens.transpose(1, 2).unflatten(2, bottom.shape[2:]))
         return self.head(self.decode(skip + F.interpolate(bottom, scale_factor=2, mode="bilinear")))
 
@@ -97,7 +99,7 @@ class DefaultNetwork(Network):
         self.edges = nn.Conv2d(3, width, 2 * CELL, stride=CELL, bias=False)
         self.colour = nn.Conv2d(3, width, 1)
         self.blocks = nn.Sequential(*(ResidualBlock(width) for _ in range(blocks)))
-        self.curve = nn.Conv2d(width, CURVE, 1)
+        self.curve = nn.Conv2d(width, sum(CURVE), 1)
         self.gate = nn.Conv2d(width, width, 1)
         self.texture = nn.Conv2d(width, 3 * CELL**2, 1, bias=False)
         for parameter in (*self.curve.parameters(), self.texture.weight):
@@ -107,11 +109,16 @@ class DefaultNetwork(Network):
         """Mean colour (3 channels), confidence (1), then a scale and a shift for each feature."""
         small = F.interpolate(image, (THUMBNAIL, THUMBNAIL), mode="bilinear", antialias=True)
         mean = small.mean((2, 3), keepdim=True)
-        variance = (small - mean).square().mean((1, 2, 3), keepdim=True)
+        variances = (small - mean).square().mean((2, 3), keepdim=True)
+        variance = variances.mean(1, keepdim=True)
         # Dense haze and darkness leave little contrast, so show it stretched as well.
         stretched = (small - mean) * (variance + 0.03**2).rsqrt()
         views = torch.cat([4 * small - 2, stretched, (small + 0.02).log() + 1], 1)
-        survey = self.survey(views).to(image.dtype)
+        # The darkest and brightest tones say most about haze and exposure, and are easily missed.
+        extremes = [small.amin((2, 3), keepdim=True), small.amax((2, 3), keepdim=True)]
+        levels = torch.cat([mean, (variances + 1e-6).sqrt(), *extremes], 1).flatten(1)
+        levels = torch.cat([6 * levels - 3, (levels + 0.02).log() + 1], 1)
+        survey = self.survey(views, levels).to(image.dtype)
         whole = torch.cat([mean, variance / (variance + FLAT_VARIANCE)], 1)
         return torch.cat([whole.expand(-1, -1, *survey.shape[2:]), survey], 1)
 
@@ -128,7 +135,10 @@ class DefaultNetwork(Network):
         local = self.colour(4 * F.avg_pool2d(centred, CELL)).add_(edges)
         features = self.blocks(torch.addcmul(shift, local, scale).add_(local))
 
-        curve = self.curve(features).to(tile.dtype) * confidence
+        log_gain, pivot, offset, bend = self.curve(features).to(tile.dtype).split(CURVE, 1)
+        # Removing haze stretches contrast about the airlight, so the gain has a pivot.
+        gain = log_gain.clamp(max=MAX_LOG_GAIN).exp() - 1
+        curve = torch.cat([gain, (offset - gain * pivot) / 4, bend], 1) * confidence
         curve = F.interpolate(curve, scale_factor=CELL, mode="bilinear")
         gain, offset, bend = curve.split([3, 3, 1], 1)
         texture = self.texture(self.gate(features) * edges).to(tile.dtype) * (confidence / 4)

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from clearway_models.networks.base import Window
 from clearway_models.objectives.base import Batch, Objective
-from clearway_models.objectives.losses import gradient_loss
+from clearway_models.objectives.losses import gradient_loss, log_error_loss
 
 ZOOM = 4
 
@@ -21,7 +21,7 @@ def magnify(images: Tensor) -> Tensor:
 
 
 class DefaultObjective(Objective):
-    WEIGHTS: ClassVar = {"l1": 1.0, "l2": 1.0, "gradient": 0.5, "zoom": 0.2}
+    WEIGHTS: ClassVar = {"l1": 1.0, "log_error": 0.04, "gradient": 0.5, "zoom": 0.3}
 
     def forward(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         image, truth = batch["input"], batch["target"]
@@ -29,7 +29,7 @@ class DefaultObjective(Objective):
         restored = self.network.restore(image, context).float()
         terms = {
             "l1": F.l1_loss(restored, truth),
-            "l2": F.mse_loss(restored, truth),
+            "log_error": log_error_loss(restored, truth),
             "gradient": gradient_loss(restored, truth),
         }
         if self.weights["zoom"]:

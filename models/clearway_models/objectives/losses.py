@@ -1,5 +1,7 @@
 """Loss terms. They take fp32 images, since half precision overflows in their sums."""
 
+import warnings
+
 import pytorch_msssim
 import torch
 from torch import Tensor, nn
@@ -28,11 +30,30 @@ def pixel_loss(image: Tensor, truth: Tensor) -> Tensor:
     return F.l1_loss(image, truth) + F.mse_loss(image, truth)
 
 
-def ms_ssim_loss(image: Tensor, truth: Tensor) -> Tensor:
+def log_error_loss(image: Tensor, truth: Tensor) -> Tensor:
+    """mean log(1 + MSE / 0.001) over images. As in a mean PSNR, hopeless ones do not dominate."""
+    return ((image - truth).square().mean((1, 2, 3)) / 1e-3).log1p().mean()
+
+
+class MsSsimLoss(nn.Module):
     """1 - MS-SSIM. Five scales of an 11-pixel window need over 160 pixels; less narrows it."""
-    window = min(11, 2 * ((min(image.shape[2:]) - 1) // 32) + 1)
-    with torch.autocast(image.device.type, enabled=False):
-        return 1 - pytorch_msssim.ms_ssim(image, truth, data_range=1, win_size=window)
+
+    scales: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Constants stay on the device, since a CUDA graph cannot copy them there at each step.
+        scales = torch.tensor([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
+        self.register_buffer("scales", scales, persistent=False)
+        warnings.filterwarnings("ignore", "To copy construct", module="pytorch_msssim")
+
+    def forward(self, image: Tensor, truth: Tensor) -> Tensor:
+        radius = min(5, (min(image.shape[2:]) - 1) // 32)
+        offsets = torch.arange(-radius, radius + 1, device=image.device)
+        window = (-(offsets**2) / (2 * 1.5**2)).softmax(0).repeat(3, 1, 1, 1)
+        planar = image.contiguous(), truth.contiguous()  # Its filters run per channel.
+        with torch.autocast(image.device.type, enabled=False):
+            return 1 - pytorch_msssim.ms_ssim(*planar, 1, win=window, weights=self.scales)
 
 
 def frequency_targets(image: Tensor) -> list[Tensor]:

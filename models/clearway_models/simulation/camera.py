@@ -7,16 +7,20 @@ from torch.nn import functional as F
 RESPONSE = 2.2
 
 
-def bayer_sites(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Which rows and which columns of an RGGB mosaic hold red."""
-    rows = torch.arange(image.shape[2], device=image.device)[:, None] % 2 == 0
-    return rows, torch.arange(image.shape[3], device=image.device) % 2 == 0
+def bayer_sites(image: Tensor) -> Tensor:
+    """An RGGB mosaic: 0 at red, 1 at green beside red, 2 at green beside blue, 3 at blue."""
+    rows, columns = (torch.arange(size, device=image.device) % 2 for size in image.shape[2:])
+    return 2 * rows[:, None] + columns
+
+
+def by_site(sites: Tensor, first: Tensor, second: Tensor, third: Tensor, fourth: Tensor) -> Tensor:
+    upper, lower = torch.where(sites < 1, first, second), torch.where(sites < 3, third, fourth)
+    return torch.where(sites < 2, upper, lower)
 
 
 def mosaic(image: Tensor) -> Tensor:
-    row, column = bayer_sites(image)
     red, green, blue = image.split(1, 1)
-    return torch.where(row != column, green, torch.where(row, red, blue))
+    return by_site(bayer_sites(image), red, green, green, blue)
 
 
 def demosaic(raw: Tensor) -> Tensor:
@@ -37,13 +41,10 @@ def demosaic(raw: Tensor) -> Tensor:
     in_column = (5 * raw + 4 * above - corners - far_above + far_beside / 2) / 8
     diagonal = (6 * raw + 2 * corners - 1.5 * far) / 8
 
-    def plane(row: Tensor, column: Tensor) -> Tensor:
-        own_row = torch.where(column, raw, in_row)
-        return torch.where(row, own_row, torch.where(column, in_column, diagonal))
-
-    row, column = bayer_sites(raw)
-    greens = torch.where(row != column, raw, green)
-    return torch.cat([plane(row, column), greens, plane(~row, ~column)], 1)
+    sites = bayer_sites(raw)
+    reds = by_site(sites, raw, in_row, in_column, diagonal)
+    greens = by_site(sites, green, raw, raw, green)
+    return torch.cat([reds, greens, by_site(sites, diagonal, in_column, in_row, raw)], 1)
 
 
 def add_noise(image: Tensor, shot: Tensor, read: Tensor, normal: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 WORD = 0xFFFFFFFF
-TABLE_WIDTH = 640
+TABLE_WIDTH = 704
 
 
 def _scramble(words: Tensor) -> Tensor:

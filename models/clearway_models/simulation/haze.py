@@ -38,7 +38,8 @@ class DrawnHaze:
         self.level = draws.uniform(settings.haze.airlight or (0, 0))
         self.atmosphere: Atmosphere | None = None
         if weather.share or weather.dark_share or settings.night.share:
-            self.atmosphere = draw_atmosphere(depth, self.weathered, weather, draws)
+            daylight = ~(kinds.night | kinds.darkened)
+            self.atmosphere = draw_atmosphere(depth, self.weathered, daylight, weather, draws)
             self.transmitted = self._by_weather(self.atmosphere.transmitted, self.transmitted)
             self.level = self._by_weather(draws.uniform(weather.airlight), self.level)
         draws.record("mean_transmission", self.transmitted.mean((1, 2, 3)))
@@ -68,8 +69,7 @@ class DrawnHaze:
 
         Asked for what it cannot see, a network paints blotches into fog.
         """
-        floor = self.settings.weather.floor
-        if self.atmosphere is None or not floor:
+        if self.atmosphere is None or not self.settings.weather.floor:
             return clear
-        lost = (1 - self.transmitted / floor).relu() * (self.weathered & ~self.kinds.darkened)
+        lost = (1 - self.transmitted / self.atmosphere.floor).relu() * self.weathered
         return clear + (hazy - clear) * lost

@@ -27,7 +27,7 @@ def simulate(
     settings: Synthesis,
     wanted: Collection[str] = IMAGES,
 ) -> Simulated:
-    """The `wanted` images of each photo, at 8-bit levels. A sample depends on its own seed alone."""
+    """The `wanted` images of each photo, at 8-bit levels. Each depends on its own seed alone."""
     draws = Draws(seeds)
     untouched = draws.record("untouched", draws.chance(settings.clear_share))
     night = draws.record("night", draws.chance(settings.night.share))
@@ -53,7 +53,7 @@ def simulate(
     if "hazy" in wanted:
         images["hazy"] = haze.cover(clear, haze.airlight(clear, torch.zeros_like(darkened)))
     through_camera = {name: images[name] for name in ("low", "low_hazy") if name in wanted}
-    images |= _photograph(through_camera, settings, draws)
+    images |= _photograph(through_camera, night | darkened, settings, draws)
     if settings.clear_share and "low_hazy" in wanted:
         # Its grain is part of a clear photo, so all of its images keep it.
         images = {
@@ -73,10 +73,12 @@ def _darken(clear: Tensor, darkened: Tensor, settings: Synthesis, draws: Draws) 
     return torch.where(darkened, physics.darken(clear, alpha, beta, gamma), clear)
 
 
-def _photograph(images: dict[str, Tensor], settings: Synthesis, draws: Draws) -> dict[str, Tensor]:
+def _photograph(
+    images: dict[str, Tensor], dark: Tensor, settings: Synthesis, draws: Draws
+) -> dict[str, Tensor]:
     """One camera for all, so that a sample's images differ by their haze alone."""
     if settings.noise.share and images:
-        noisy = draws.chance(settings.noise.share)
+        noisy = draws.chance(settings.noise.share * torch.where(dark, 1.0, settings.noise.daylight))
         shot = draws.record("shot", draws.uniform(settings.noise.shot), noisy)
         read = draws.record("read", draws.uniform(settings.noise.read), noisy)
         normal = draws.white_noise(*next(iter(images.values())).shape[2:])

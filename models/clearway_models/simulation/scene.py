@@ -11,6 +11,7 @@ from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.settings import Night, Scene
 
 LAMPS = 32
+TYPICAL_DEPTH = 3.0
 
 
 def vary_scene(
@@ -37,6 +38,8 @@ def vary_scene(
 
     jitter = settings.depth_jitter * draws.uniform() * draws.smooth_field(5, height, width)
     uneven = depth * (jitter * (1 - sky_mask(depth))).exp()
+    flattened = draws.chance(0.35 * scope) * draws.uniform((0, 0.8))
+    uneven = uneven + (TYPICAL_DEPTH - uneven) * flattened
     return torch.where(varied, image, photo), torch.where(varied, uneven, depth)
 
 
@@ -51,14 +54,15 @@ def light_lamps(photo: Tensor, depth: Tensor, settings: Night, draws: Draws) -> 
     longest = max(height, width)
     rows, columns = draws.uniform(count=LAMPS) * height, draws.uniform(count=LAMPS) * width
     lit = draws.log_uniform((4, LAMPS))
-    switched_on = torch.arange(LAMPS, device=photo.device).view(-1, 1, 1) < lit
-    power = draws.log_uniform((0.15, 1), LAMPS) * switched_on
+    order = torch.arange(LAMPS, device=photo.device).view(-1, 1, 1)
+    # Some lamps are always bright: they are what tells night from an underexposed day.
+    power = torch.where(order < 3, 1.0, draws.log_uniform((0.15, 1), LAMPS)) * (order < lit)
     cast = draws.tint(0.25) * (0.12 * (1 - torch.arange(3, device=photo.device))).exp().view(
         3, 1, 1
     )
     colours = cast.transpose(1, 2) * (0.25 * draws.normal(3 * LAMPS)).view(-1, LAMPS, 3, 1).exp()
     colours = power * colours / colours.amax(2, keepdim=True)
-    size = draws.log_uniform((0.003, 0.013)) * longest * power.clamp(min=0.15).sqrt()
+    size = draws.log_uniform((0.005, 0.014)) * longest * power.clamp(min=0.15).sqrt()
 
     def spots(radius: Tensor) -> Tensor:
         """The lamps as Gaussians, which separate into rows and columns."""

@@ -28,10 +28,10 @@ class Scene(Settings):
     """Changes to the photo itself, which the truth keeps."""
 
     share: Share = 0.0
-    gamma: PositiveRange = (0.95, 1.7)
+    gamma: PositiveRange = (0.95, 1.55)
     saturation: AmountRange = (0.5, 1.15)
     tint: Amount = 0.08
-    shade_share: Share = 0.3
+    shade_share: Share = 0.2
     overcast_share: Share = 0.4
     depth_jitter: Amount = 0.2
 
@@ -41,7 +41,7 @@ class Night(Settings):
 
     share: Share = 0.0
     ambient: PositiveRange = (0.02, 0.4)
-    airlight: ShareRange = (0.12, 0.55)
+    airlight: ShareRange = (0.12, 0.5)
     glow: AmountRange = (0.0, 1.0)
 
 
@@ -63,19 +63,21 @@ class Weather(Settings):
     share: Share = 0.0
     dark_share: Share = 0.0  # The same, among darkened samples.
     thickness: PositiveRange = (0.15, 2.2)
-    airlight: ShareRange = (0.5, 0.98)
+    airlight: ShareRange = (0.52, 0.98)
     tint: Amount = 0.11
     unevenness: Amount = 0.14
-    patchy_share: Share = 0.22
+    patchy_share: Share = 0.25
     distant_share: Share = 0.22
     even_share: Share = 0.3
+    deep_share: Share = 0.15
     lost_sky_share: Share = 0.35
     blur: Share = 0.4
-    floor: Share = 0.06
+    floor: Share = 0.1
 
 
 class Noise(Settings):
     share: Share = 1.0
+    daylight: Share = 1.0  # Multiplies the share for samples that are neither dark nor at night.
     shot: AmountRange = (0.003, 0.025)
     read: AmountRange = (0.0002, 0.002)
 

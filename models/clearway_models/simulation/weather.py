@@ -18,6 +18,7 @@ class Atmosphere(NamedTuple):
     lighting: Tensor  # Multiplies the airlight.
     response: Tensor  # Haze is mixed in image ** response: 1 as in the papers, 2.2 as in nature.
     blur: Tensor
+    floor: Tensor  # Below this transmission the scene counts as lost.
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
         soft = F.avg_pool2d(F.pad(image, [1, 1, 1, 1], mode="replicate"), 3, 1)
@@ -29,30 +30,44 @@ class Atmosphere(NamedTuple):
         return mixed.clamp(min=0) ** (1 / self.response)
 
 
-def draw_atmosphere(depth: Tensor, applied: Tensor, settings: Weather, draws: Draws) -> Atmosphere:
-    height, width = depth.shape[2:]
+def _depth_profile(depth: Tensor, settings: Weather, draws: Draws) -> tuple[Tensor, Tensor]:
+    """How haze thickens with distance, with a mean of 1, and whether it barely does (indoors)."""
     distance = ((depth - NEAR) / (FAR - NEAR)).clamp(0, 1)
     layout = draws.uniform()
     distant, even = layout < settings.distant_share, layout > 1 - settings.even_share
     clear_until = draws.uniform((0.2, 0.9)) * distance.mean((2, 3), keepdim=True)
     nearest = torch.where(even, draws.log_uniform((1, 8)), draws.log_uniform((0.05, 0.6)))
     profile = torch.where(distant, (distance - clear_until).relu(), distance + nearest)
-    profile = profile / (profile.mean((2, 3), keepdim=True) + 1e-3)
+    return profile / (profile.mean((2, 3), keepdim=True) + 1e-3), even
 
-    patchy = draws.record("patchy", draws.chance(settings.patchy_share), applied)
-    patches = 0.8 * draws.smooth_field(4, height, width) + 0.55 * draws.smooth_field(
-        8, height, width
-    )
-    patches = patches + 0.2 * draws.smooth_field(14, height, width)
-    unrest = torch.where(patchy, draws.uniform((0.4, 1.1)), draws.uniform((0, 0.2)))
+
+def draw_atmosphere(
+    depth: Tensor, applied: Tensor, daylight: Tensor, settings: Weather, draws: Draws
+) -> Atmosphere:
+    size = depth.shape[2:]
+    profile, even = _depth_profile(depth, settings, draws)
+    pattern = draws.uniform()
+    patchy = draws.record("patchy", (pattern < settings.patchy_share) & daylight, applied)
+    deep = draws.record("deep", (pattern > 1 - settings.deep_share) & daylight, applied)
+    patches = 0.75 * draws.smooth_field(4, *size) + 0.6 * draws.smooth_field(8, *size)
+    patches = patches + 0.28 * draws.smooth_field(15, *size)
+    unrest = torch.where(patchy, draws.uniform((0.45, 1.2)), draws.uniform((0, 0.2)))
+
     response = draws.uniform((0.7, 2.6)).clamp(1, RESPONSE)
-    thickness = draws.record("thickness", draws.log_uniform(settings.thickness), applied)
+    thickness = draws.log_uniform(settings.thickness)
+    thickness = torch.where(patchy, (thickness * settings.thickness[1]).sqrt(), thickness)
+    draws.record("thickness", thickness, applied)
     # In linear light a little haze lifts shadows a lot, so less of it looks as thick.
     optical = thickness / response**0.7 * profile * (unrest * patches).exp()
-    lost_sky = draws.chance(settings.lost_sky_share) & ~even
+    lost_sky = draws.chance(settings.lost_sky_share) & ~even & ~patchy & daylight
     optical = optical + lost_sky * draws.uniform((0.5, 5)) * sky_mask(depth)
+    # Deep fog swallows all but the foreground, as on a road.
+    beyond = (depth * (0.15 * patches).exp() - draws.uniform((1.3, 3))).relu()
+    optical = optical + deep * draws.uniform((0.8, 3.5)) * beyond
 
-    unevenness = settings.unevenness * draws.uniform((0, 1.4))
-    lighting = (unevenness * draws.smooth_field(3, height, width)).exp()
+    shading = settings.unevenness * draws.uniform((0, 1.4)) * draws.smooth_field(3, *size)
+    lighting = (shading + 0.06 * unrest * patches).exp()
     lighting = lighting * draws.tint(settings.tint * draws.uniform((0, 1.5)))
-    return Atmosphere((-optical).exp(), lighting, response, settings.blur * draws.uniform())
+    # What patches hide can be guessed from around them, and a dark veil is never the truth.
+    floor = settings.floor * torch.where(patchy | ~daylight, 0.05, 1.0)
+    return Atmosphere((-optical).exp(), lighting, response, settings.blur * draws.uniform(), floor)

@@ -85,7 +85,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
     named = [each for each in arguments if each not in overrides]
     if len(named) > 1:
         raise ClearwayError(
-            f"expected one recipe, then key=value settings without spaces, but got: {' '.join(named)}"
+            f"expected one recipe, then key=value without spaces, but got: {' '.join(named)}"
         )
     return (named[0] if named else None), overrides
 

@@ -39,6 +39,7 @@ class Depth(Settings):
 
 
 class Optimizer(Settings):
+    kind: Literal["adam", "muon"] = "adam"
     rate: Positive = 1e-3
     betas: tuple[Decay, Decay] = (0.9, 0.999)
     weight_decay: Amount = 0.0

@@ -4,12 +4,12 @@ network: {name: default}
 objective: default
 synthesis:
   scene: {share: 0.85}
-  night: {share: 0.18}
+  night: {share: 0.13}
   darkening: {share: 0.33}
-  haze: {scattering: [0.05, 0.24], airlight: [0.7, 1.0]}
-  weather: {share: 0.7, dark_share: 0.25}
-  noise: {share: 0.5}
-  jpeg: {share: 0.4}
+  haze: {scattering: [0.05, 0.22], airlight: [0.7, 1.0]}
+  weather: {share: 0.66, dark_share: 0.12}
+  noise: {share: 0.8, daylight: 0.2}
+  jpeg: {share: 0.35}
   clear_share: 0.1
 train:
   steps: 40000
@@ -17,7 +17,8 @@ train:
   view: {scale: [0.35, 1.0], stretch_share: 0.6, rotation: 6, turn_share: 0.12}
   checkpoint_every: 2000
 optimizer:
-  rate: 1.0e-3
+  kind: muon
+  rate: 1.5e-3
   betas: [0.9, 0.98]
   weight_decay: 0.05
   schedule: cosine

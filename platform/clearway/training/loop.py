@@ -89,7 +89,7 @@ class Training:
                 continue
             self.learner.enter(stage)
             if start > steps.start:
-                self.learner.load_optimizer(self.checkpoint.learner)
+                self.learner.load_optimizers(self.checkpoint.learner)
             self._clock = (max(start, steps.start), time.perf_counter())
             for step in range(max(start, steps.start), steps.stop):
                 torch.manual_seed(seed_of(config.seed, step, self.team.rank))  # For dropout.
@@ -163,7 +163,9 @@ class Training:
 
     def _save(self, done: int) -> None:
         # The last update can spoil the weights though the loss before it was finite.
-        if not torch.stack([each.isfinite().all() for each in self.learner.parameters]).all():
+        if not torch.stack(
+            [each.isfinite().all() for each in self.learner.objective.parameters()]
+        ).all():
             raise self._diverged(done)
         self.team.check_identical(self.learner.objective)
         if self.team.leads:
