@@ -1,6 +1,7 @@
 """Builds the command line from the modules in `commands`, and reports errors."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -30,6 +31,9 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # It would call an online service.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, prog_name="clearway")
     except clearway.ClearwayError as error:

@@ -1,6 +1,5 @@
 """Weights as versions of a registered model."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +7,7 @@ from tempfile import TemporaryDirectory
 import mlflow.artifacts
 from mlflow.exceptions import MlflowException
 
+from clearway.registry.catalog import find_version
 from clearway.registry.client import connect, mlflow_errors
 from clearway.registry.pyfunc import WEIGHTS_ARTIFACT, save_pyfunc
 from clearway_models.errors import ClearwayError
@@ -33,14 +33,10 @@ def register(name: str, weights: bytes, run_id: str) -> str:
 
 def registered_weights(model: str) -> Weights:
     """The weights of `models:/NAME/VERSION` or `models:/NAME@ALIAS`. No stored code is run."""
-    parts = re.fullmatch(r"models:/([^/@]+)(?:/(\d+)|@([^/@]+))/?", model)
-    if parts is None:
-        raise ClearwayError(f"{model}: expected models:/NAME/VERSION or models:/NAME@ALIAS")
-    name, version, alias = parts.groups()
-    client = connect()
+    version = find_version(model)
     with mlflow_errors(model), TemporaryDirectory() as scratch:
-        version = version or client.get_model_version_by_alias(name, alias).version
-        uri = f"{client.get_model_version_download_uri(name, version)}/{WEIGHTS_ARTIFACT}"
+        folder = connect().get_model_version_download_uri(version.name, str(version.number))
+        uri = f"{folder}/{WEIGHTS_ARTIFACT}"
         try:
             file = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
         except OSError as error:

@@ -1,0 +1,78 @@
+"""The environment that every Ray which Clearway starts must have. This module imports no Ray."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import clearway
+import clearway_models
+from clearway import storage
+
+BOOTSTRAP_FILE = "ray_bootstrap_config.yaml"
+# Ray reads most of these when it is first imported.
+DEFAULTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: bind 127.0.0.1, on Linux too.
+    "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+def cluster_address() -> str | None:
+    """The cluster to join, or None where Clearway starts a Ray of its own."""
+    address = os.environ.get("RAY_ADDRESS")
+    return address if address and address != "local" else None
+
+
+def apply_defaults() -> None:
+    for name, value in (DEFAULTS if cluster_address() else DEFAULTS | LOOPBACK).items():
+        os.environ.setdefault(name, value)
+
+
+def code_path() -> str:
+    """A PYTHONPATH under which a worker imports the same Clearway as this process."""
+    roots = [Path(str(package.__file__)).parent.parent for package in (clearway, clearway_models)]
+    # Each node unpacks an uploaded working directory in a place of its own, and starts there.
+    relative = [root.name for root in roots if root.parent == Path.cwd()]
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return os.pathsep.join(dict.fromkeys(filter(None, [*map(str, roots), *relative, *inherited])))
+
+
+@contextmanager
+def private_home() -> Iterator[dict[str, str]]:
+    """Variables for Ray's processes, with a HOME that mirrors the user's but for one file.
+
+    Even with usage statistics off, a head asks cloud metadata addresses where it runs, unless its
+    HOME has a bootstrap file. Links keep the user's caches and credentials reachable.
+    """
+    real = Path.home()
+    with TemporaryDirectory(prefix="clearway-ray-") as folder:
+        if os.access(real, os.W_OK):
+            (real / ".cache").mkdir(exist_ok=True)
+        for entry in real.iterdir() if real.is_dir() else ():
+            if entry.name not in (BOOTSTRAP_FILE, ".ray"):  # Ray refuses a link for its token.
+                Path(folder, entry.name).symlink_to(entry)
+        Path(folder, BOOTSTRAP_FILE).write_text("provider: {type: local}\n")
+        yield {"HOME": folder, "CLEARWAY_HOME": str(storage.home())}
+
+
+@contextmanager
+def variables(changes: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the processes that are started meanwhile."""
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

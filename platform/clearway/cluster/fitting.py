@@ -1,0 +1,112 @@
+"""Runs the training loop under Ray Train, and brings its progress to the calling process."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import ray
+import ray.train
+import ray.train.torch
+import torch
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from clearway import storage
+from clearway.cluster.mapping import ray_map
+from clearway.cluster.placement import FEED_CPUS, Placement
+from clearway.training.loop import Job, Progress, Training
+from clearway.training.team import Team
+from clearway_models.errors import ClearwayError
+
+RESTARTS = 3
+POLL_SECONDS = 0.2
+
+
+@dataclass
+class Mailbox:
+    """An actor between the workers and the driver, which alone draws progress and talks to MLflow."""
+
+    news: list[Progress] = field(default_factory=list)
+    stop: bool = False
+    fault: str | None = None
+
+    def post(self, progress: Progress) -> bool:
+        self.news.append(progress)
+        return self.stop
+
+    def fail(self, message: str) -> None:
+        self.fault = self.fault or message
+
+    def collect(self, stop: bool) -> tuple[list[Progress], str | None]:
+        news, self.news, self.stop = self.news, [], stop
+        return news, self.fault
+
+
+def _work(order: dict[str, Any]) -> None:
+    mailbox, context = order["mailbox"], ray.train.get_context()
+    torch.set_num_threads(order["threads"])
+    team = Team(ray.train.torch.get_device(), context.get_world_rank(), context.get_world_size())
+
+    def observer(progress: Progress) -> bool:
+        return ray.get(mailbox.post.remote(progress))
+
+    try:
+        Training(ray.get(order["job"]), team, observer, partial(ray_map, cpus=FEED_CPUS)).run()
+    except ClearwayError as error:  # A restart would only meet it again.
+        ray.get(mailbox.fail.remote(str(error)))
+    except torch.OutOfMemoryError:
+        message = "the GPU is out of memory; lower train.batch, train.crop or train.memory_gb"
+        ray.get(mailbox.fail.remote(message))
+
+
+def _in_background(trainer: ray.train.torch.TorchTrainer) -> Future[Any]:
+    """A daemon thread, so that a fault can end the process while other workers still wait."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(trainer.fit())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
+def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progress]:
+    """Train until the job ends, or until `stop` is set and a checkpoint is saved."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    mailbox = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
+    trainer = ray.train.torch.TorchTrainer(
+        _work,
+        train_loop_config={"job": ray.put(job), "mailbox": mailbox, "threads": placement.threads},
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=placement.workers,
+            use_gpu=placement.gpu,
+            resources_per_worker=placement.resources,
+        ),
+        # A new name each time: resuming is the checkpoint's job, and Ray would resume blindly.
+        run_config=ray.train.RunConfig(
+            name=uuid.uuid4().hex,
+            storage_path=storage.join(job.folder, "ray"),
+            failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
+        ),
+    )
+    outcome, ended = _in_background(trainer), threading.Event()
+    outcome.add_done_callback(lambda _: ended.set())
+    finished = False
+    while not finished:
+        finished = ended.wait(POLL_SECONDS)
+        news, fault = ray.get(mailbox.collect.remote(stop.is_set()))
+        yield from news
+        if fault:
+            raise ClearwayError(fault)
+    if error := outcome.exception():
+        cause = str(error).strip().splitlines()[-1]
+        raise ClearwayError(
+            f"training failed {RESTARTS + 1} times, last with: {cause}\n"
+            "Set CLEARWAY_RAY_LOGS=1 to see the workers' logs"
+        ) from error

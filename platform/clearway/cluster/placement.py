@@ -1,0 +1,51 @@
+"""How many training workers to start, and what each reserves."""
+
+import os
+from typing import NamedTuple
+
+import ray
+import torch
+
+from clearway.cluster.environment import cluster_address
+from clearway_models.errors import ClearwayError
+
+# Workers that reserve every CPU starve Ray Data, which then hangs without a word.
+WORKER_CPU_SHARE = 0.5
+FEED_CPUS = 0.5
+
+
+class Placement(NamedTuple):
+    workers: int
+    gpu: bool
+    threads: int  # For each worker.
+
+    @property
+    def resources(self) -> dict[str, float]:
+        return {"CPU": WORKER_CPU_SHARE * self.threads, "GPU": int(self.gpu)}
+
+
+def _capacity() -> list[tuple[int, int]]:
+    """The CPUs and GPUs of each node. A private Ray need not be running yet."""
+    if ray.is_initialized() or cluster_address():
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
+    return [(int(ray._private.utils.get_num_cpus()), torch.cuda.device_count())]
+
+
+def place(workers: int | None, jobs: int = 1) -> Placement:
+    """By default a worker for each GPU, or one on the CPU. `jobs` such runs share the cluster."""
+    nodes = _capacity()
+    cpus, gpus = map(sum, zip(*nodes, strict=True))
+    if workers and os.environ.get("CLEARWAY_AUTOSCALED_GPUS"):
+        gpus = int(os.environ["CLEARWAY_AUTOSCALED_GPUS"])  # Nodes that are yet to be started.
+    workers = workers or max(1, gpus // jobs)
+    room, kind = (gpus, "GPU") if gpus else (cpus, "CPU")
+    if workers * jobs > room:
+        raise ClearwayError(
+            f"--workers: {workers * jobs} workers need a {kind} each, and there are only {room}"
+        )
+    if gpus:
+        return Placement(workers, True, 1)
+    usable = [count for count, _ in nodes if count]
+    on_each = -(-workers * jobs // len(usable))
+    return Placement(workers, False, max(1, min(usable) // on_each))

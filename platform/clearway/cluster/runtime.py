@@ -1,0 +1,68 @@
+"""Starts a private Ray, or joins the cluster at RAY_ADDRESS."""
+
+import logging
+import os
+import secrets
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import ray
+
+from clearway import storage
+from clearway.cluster.environment import (
+    DEFAULTS,
+    cluster_address,
+    code_path,
+    private_home,
+    variables,
+)
+from clearway_models.errors import ClearwayError
+
+LOG_VARIABLE = "CLEARWAY_RAY_LOGS"
+
+
+@cache  # Ray reads its token once in a process.
+def _private_token() -> str:
+    return secrets.token_hex(32)
+
+
+def _start(stack: ExitStack) -> None:
+    verbose = bool(os.environ.get(LOG_VARIABLE))
+    quiet = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
+    if not verbose:
+        warnings.filterwarnings("ignore", module="ray")
+    if address := cluster_address():
+        # Credentials are not sent: a runtime environment shows in the job's metadata.
+        shared = {name: os.environ[name] for name in DEFAULTS} | {"PYTHONPATH": code_path()}
+        try:
+            with variables({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):
+                ray.init(address, runtime_env={"env_vars": shared}, **quiet)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise ClearwayError(f"RAY_ADDRESS: cannot join {address}: {error}") from error
+    else:
+        own = {"PYTHONPATH": code_path(), "RAY_AUTH_TOKEN": _private_token()}
+        with variables(stack.enter_context(private_home()) | own):
+            ray.init("local", include_dashboard=False, **quiet)
+    stack.callback(ray.shutdown)
+
+
+@contextmanager
+def ray_session() -> Iterator[None]:
+    """Ray, for as long as the outermost session lasts."""
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            _start(stack)
+        yield
+
+
+def require_shared(*uris: str) -> None:
+    """Refuse a local path when there are nodes that may not see it."""
+    hosts = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
+    if len(hosts) > 1 and not os.environ.get("CLEARWAY_SHARED_DISK"):
+        for uri in filter(storage.is_local, uris):
+            raise ClearwayError(
+                f"{uri} is on one node's disk, and the cluster has {len(hosts)}. Use s3:// URIs "
+                "(CLEARWAY_STORAGE for runs), or set CLEARWAY_SHARED_DISK=1 if all nodes mount it"
+            )

@@ -1,0 +1,102 @@
+"""One MLflow run for each training run: its settings, curves and pictures."""
+
+import hashlib
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow.entities import Metric, Param
+
+import clearway_models
+from clearway import storage
+from clearway.config.recipes import as_recipe
+from clearway.config.trees import flatten
+from clearway.registry.client import connect, experiment_id, mlflow_errors
+from clearway.training.loop import Job, Progress
+from clearway_models.errors import ClearwayError
+
+FLUSH_SECONDS = 2
+
+
+def code_version() -> dict[str, str]:
+    """A hash of the source, which holds for a wheel or an upload too, and any git commit."""
+    package, hashed = Path(__file__).parent.parent, hashlib.sha256()
+    for folder in (package, Path(str(clearway_models.__file__)).parent):
+        for file in sorted(folder.rglob("*.py")):
+            hashed.update(file.read_bytes())
+    tags = {"clearway.code": hashed.hexdigest()[:16]}
+    if (package.parent.parent / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "-C", str(package), "describe", "--always", "--dirty", "--abbrev=40"]
+            commit = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+            tags["mlflow.source.git.commit"] = commit.strip()
+    return tags
+
+
+def start_run(name: str, job: Job, tags: Mapping[str, str]) -> str:
+    client = connect()
+    tags = {**code_version(), "dataset.fingerprint": job.data.fingerprint, **tags}
+    settings = flatten(job.config.model_dump(mode="json")) | {"steps": job.steps}
+    with mlflow_errors("starting an MLflow run"):
+        redacted = {key: storage.redact(value) for key, value in tags.items()}
+        run_id = client.create_run(experiment_id(client), tags=redacted, run_name=name).info.run_id
+        client.log_batch(run_id, params=[Param(key, str(value)) for key, value in settings.items()])
+        client.log_text(run_id, as_recipe(job.config), "recipe.yaml")
+    return run_id
+
+
+class Tracker:
+    """Logs each step's metrics once, however often a restart repeats the step."""
+
+    def __init__(self, run_id: str) -> None:
+        self.client, self.run_id = connect(), run_id
+        with mlflow_errors(f"MLflow run {run_id}"):
+            self.logged = {each.step for each in self.client.get_metric_history(run_id, "rate")}
+        self.metrics: list[Metric] = []
+        self.pictures: dict[int, bytes] = {}
+        self.flushed = time.monotonic()
+
+    def log(self, progress: Progress) -> None:
+        now = int(time.time() * 1000)
+        for record in progress.records:
+            if (step := int(record["step"])) not in self.logged:
+                self.logged.add(step)
+                self.metrics += [Metric(k, v, now, step) for k, v in record.items() if k != "step"]
+        if progress.picture:
+            self.pictures[progress.step] = progress.picture
+        if time.monotonic() - self.flushed > FLUSH_SECONDS:
+            with suppress(ClearwayError):  # What is not sent stays queued for the next try.
+                self.flush()
+            self.flushed = time.monotonic()
+
+    def flush(self) -> None:
+        with mlflow_errors(f"MLflow run {self.run_id}"), TemporaryDirectory() as scratch:
+            if self.metrics:
+                self.client.log_batch(self.run_id, self.metrics)
+                self.metrics = []
+            for step in list(self.pictures):
+                file = Path(scratch, f"step-{step:07d}.png")
+                file.write_bytes(self.pictures[step])
+                self.client.log_artifact(self.run_id, str(file), "before-after")
+                del self.pictures[step]
+
+    @contextmanager
+    def running(self, interruptions: tuple[type[BaseException], ...] = ()) -> Iterator["Tracker"]:
+        """Shows the run as running, then as finished, killed or failed."""
+        with mlflow_errors(f"MLflow run {self.run_id}"):
+            self.client.update_run(self.run_id, "RUNNING")
+        try:
+            yield self
+        except BaseException as error:
+            with suppress(ClearwayError):
+                self._end("KILLED" if isinstance(error, interruptions) else "FAILED")
+            raise
+        self._end("FINISHED")
+
+    def _end(self, status: str) -> None:
+        self.flush()
+        with mlflow_errors(f"MLflow run {self.run_id}"):
+            self.client.set_terminated(self.run_id, status)
