@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import ray.data
+import torch
 
 from clearway import storage
 from clearway.cluster.runtime import ray_session, require_shared
@@ -17,12 +18,15 @@ from clearway_models.networks.base import Network
 
 FILES_PER_BLOCK = 32
 BLOCKS_PER_ACTOR = 4  # At least, so that a slow file does not leave the other actors idle.
+# On one thread torch picks other kernels, whose last bits differ from those of a local run.
+ACTOR_THREADS = 2
 
 
 class RestoreActor:
     """Rows are JSON, because Arrow takes no file name that is not UTF-8."""
 
-    def __init__(self, network: Network, device: str, strength: float) -> None:
+    def __init__(self, network: Network, device: str, strength: float, threads: int) -> None:
+        torch.set_num_threads(threads)
         self.restorer, self.strength = Restorer(network, device), strength
 
     def __call__(self, block: dict[str, Any]) -> dict[str, list[str]]:
@@ -34,7 +38,7 @@ class RestoreActor:
 def restore_on_cluster(
     network: Network, tasks: Sequence[Task], strength: float, device: str | None
 ) -> Outcomes:
-    """An actor for each GPU, or for each CPU if there is none or `device` is `cpu`.
+    """An actor for each GPU, or for every two CPUs if there is none or `device` is `cpu`.
 
     The network travels with the job, so the nodes need only reach the inputs and the output.
     """
@@ -49,17 +53,21 @@ def restore_on_cluster(
         device = device or ("cuda" if resources.get("GPU") else "cpu")
         if device == "cuda" and not resources.get("GPU"):
             raise ClearwayError("the cluster has no GPU; leave --device out")
-        slots = max(1, int(resources.get("GPU" if device == "cuda" else "CPU", 0)))
+        threads = min(ACTOR_THREADS, torch.get_num_threads())
+        largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
+        cpus = min(threads, largest_node or threads)
+        room = resources["GPU"] if device == "cuda" else resources.get("CPU", 0) // cpus
+        slots = max(1, int(room))
         blocks = max(math.ceil(len(rows) / FILES_PER_BLOCK), BLOCKS_PER_ACTOR * slots)
         blocks = min(blocks, len(rows))
         outcomes = ray.data.from_items(rows, override_num_blocks=blocks).map_batches(
             RestoreActor,
-            fn_constructor_args=(network, device, strength),
+            fn_constructor_args=(network, device, strength, threads),
             batch_size=None,
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=min(slots, blocks), max_size=blocks
             ),
-            num_cpus=1,
+            num_cpus=cpus,
             num_gpus=int(device == "cuda"),
         )
         for block in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
