@@ -118,7 +118,12 @@ class DefaultNetwork(Network):
         extremes = [small.amin((2, 3), keepdim=True), small.amax((2, 3), keepdim=True)]
         levels = torch.cat([mean, (variances + 1e-6).sqrt(), *extremes], 1).flatten(1)
         levels = torch.cat([6 * levels - 3, (levels + 0.02).log() + 1], 1)
-        survey = self.survey(views, levels).to(image.dtype)
+        if self.training:
+            survey = self.survey(views, levels).to(image.dtype)
+        else:  # Judging the mirror image too evens out errors, for a few per cent more work.
+            both = self.survey(torch.cat([views, views.flip(3)]), torch.cat([levels, levels]))
+            plain, mirrored = both.to(image.dtype).unflatten(0, (2, -1)).unbind()
+            survey = (plain + mirrored.flip(3)) / 2
         whole = torch.cat([mean, variance / (variance + FLAT_VARIANCE)], 1)
         return torch.cat([whole.expand(-1, -1, *survey.shape[2:]), survey], 1)
 

@@ -21,7 +21,7 @@ def magnify(images: Tensor) -> Tensor:
 
 
 class DefaultObjective(Objective):
-    WEIGHTS: ClassVar = {"l1": 1.0, "log_error": 0.04, "gradient": 0.5, "zoom": 0.3}
+    WEIGHTS: ClassVar = {"l1": 1.0, "log_error": 0.04, "gradient": 0.5, "zoom": 0.5}
 
     def forward(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         image, truth = batch["input"], batch["target"]

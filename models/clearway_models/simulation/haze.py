@@ -35,10 +35,15 @@ class DrawnHaze:
         scattering = draws.uniform(settings.haze.scattering) * hazed
         draws.record("scattering", scattering, ~self.weathered)
         self.transmitted = physics.transmission(depth, scattering)
+        daylight = ~(kinds.night | kinds.darkened)
+        self.aerial: Tensor | None = None
+        if settings.haze.aerial_share:
+            kept = draws.chance(settings.haze.aerial_share) & daylight & ~self.weathered
+            beyond = (depth - draws.uniform((2.5, 5))).relu()
+            self.aerial = physics.transmission(beyond, scattering * kept)
         self.level = draws.uniform(settings.haze.airlight or (0, 0))
         self.atmosphere: Atmosphere | None = None
         if weather.share or weather.dark_share or settings.night.share:
-            daylight = ~(kinds.night | kinds.darkened)
             self.atmosphere = draw_atmosphere(depth, self.weathered, daylight, weather, draws)
             self.transmitted = self._by_weather(self.atmosphere.transmitted, self.transmitted)
             self.level = self._by_weather(draws.uniform(weather.airlight), self.level)
@@ -69,6 +74,8 @@ class DrawnHaze:
 
         Asked for what it cannot see, a network paints blotches into fog.
         """
+        if self.aerial is not None:
+            clear = physics.add_haze(clear, self.aerial, self.level)
         if self.atmosphere is None or not self.settings.weather.floor:
             return clear
         lost = (1 - self.transmitted / self.atmosphere.floor).relu() * self.weathered

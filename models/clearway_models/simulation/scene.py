@@ -22,24 +22,27 @@ def vary_scene(
     varied = draws.record("varied", draws.chance(settings.share))
     grey = photo.mean(1, keepdim=True)
     # A darkened sample must come back well exposed, so its truth keeps the photo's tones.
-    scope = torch.where(darkened, 0.3, 1.0)
+    scope = torch.where(darkened, 0.4, 1.0)
     saturation = 1 + scope * (draws.uniform(settings.saturation) - 1)
     shifted = torch.lerp(photo, photo.roll(1, 1), 0.2 * scope * draws.normal())
     image = torch.lerp(grey.expand_as(photo), shifted, saturation)
     image = (image * draws.tint(settings.tint * scope)).clamp(0, 1)
-    image = image ** torch.where(darkened, 1.0, draws.log_uniform(settings.gamma))
+    nudge = draws.log_uniform((0.9, 1.12))
+    image = image ** torch.where(darkened, nudge, draws.log_uniform(settings.gamma))
 
-    overcast = draws.chance(settings.overcast_share * scope) * draws.uniform((0.6, 1))
+    overcast = draws.chance(settings.overcast_share * ~darkened) * draws.uniform((0.6, 1))
     cloud = (draws.uniform((0.7, 1)) * draws.tint(0.025)).clamp(max=1)
     image = image + (cloud - image) * (overcast * sky_mask(depth))
     shaded = draws.chance(settings.shade_share) & ~darkened
     shade = (0.4 * draws.smooth_field(4, height, width) - draws.uniform((0, 0.5))).clamp(max=0.15)
     image = (image * (shade * shaded).exp()).clamp(0, 1)
 
-    jitter = settings.depth_jitter * draws.uniform() * draws.smooth_field(5, height, width)
-    uneven = depth * (jitter * (1 - sky_mask(depth))).exp()
-    flattened = draws.chance(0.35 * scope) * draws.uniform((0, 0.8))
-    uneven = uneven + (TYPICAL_DEPTH - uneven) * flattened
+    jitter = settings.depth_jitter * scope * draws.uniform() * draws.smooth_field(5, height, width)
+    uneven = (depth * (jitter * (1 - sky_mask(depth))).exp()).clamp(max=depth.clamp(min=6.5))
+    far_sky = draws.chance(0.5)
+    flattened = draws.chance(settings.flatten_share * scope) * draws.uniform((0.1, 0.9))
+    # Without this a network would learn the ramp of the depth prior by heart.
+    uneven = uneven + (TYPICAL_DEPTH - uneven) * flattened * (1 - far_sky * sky_mask(depth))
     return torch.where(varied, image, photo), torch.where(varied, uneven, depth)
 
 

@@ -28,12 +28,13 @@ class Scene(Settings):
     """Changes to the photo itself, which the truth keeps."""
 
     share: Share = 0.0
-    gamma: PositiveRange = (0.95, 1.55)
+    gamma: PositiveRange = (0.95, 1.65)
     saturation: AmountRange = (0.5, 1.15)
     tint: Amount = 0.08
     shade_share: Share = 0.2
     overcast_share: Share = 0.4
-    depth_jitter: Amount = 0.2
+    depth_jitter: Amount = 0.35
+    flatten_share: Share = 0.55
 
 
 class Night(Settings):
@@ -55,6 +56,7 @@ class Darkening(Settings):
 class Haze(Settings):
     scattering: AmountRange = (0.1, 0.2)
     airlight: ShareRange | None = None  # None: from the picture's brightest pixels.
+    aerial_share: Share = 0.0  # Daylight samples whose truth keeps the haze of the far distance.
 
 
 class Weather(Settings):
@@ -84,7 +86,7 @@ class Noise(Settings):
 
 class Jpeg(Settings):
     share: Share = 0.0
-    quality: ShareRange = (0.55, 0.98)
+    quality: ShareRange = (0.45, 0.98)
 
 
 class Synthesis(Settings):

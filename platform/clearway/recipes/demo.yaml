@@ -7,7 +7,7 @@ data: {size: 320, draws: 3, validation_share: 0.2}
 synthesis:
   night: {share: 0}
   darkening: {share: 0}
-  haze: {scattering: [0.12, 0.26], airlight: [0.75, 0.95]}
+  haze: {scattering: [0.12, 0.26], airlight: [0.75, 0.95], aerial_share: 0}
   weather: {share: 0, dark_share: 0}
   noise: {share: 0}
   jpeg: {share: 0}
