@@ -5,6 +5,7 @@ import pytest
 import torch
 from skimage import data
 
+import clearway
 from clearway import ClearwayError
 from clearway.benchmarks.video import time_codecs
 from clearway.benchmarks.video_clips import measure_flicker
@@ -63,6 +64,14 @@ def test_the_meter_sees_flicker_and_not_motion():
     assert scores["pulsing"]["change"] == pytest.approx(4 / grey.std(), rel=0.1)
     assert scores["pulsing"]["jitter"] == pytest.approx(4 / grey.mean(), rel=0.1)
     assert scores["input"]["change"] < scores["pulsing"]["change"] / 10
+
+
+def test_the_shipped_model_flickers_half_as_much_as_frame_by_frame():
+    noise = np.random.default_rng(0).normal(0, 1, (20, SIZE[1], SIZE[0], 1))
+    frames = (panning(20, *SIZE, step=2) + noise).round().astype(np.uint8)
+    single, steadied = both_ways(clearway.load().network, frames)
+    scores = scores_of(input=frames, single=single, steadied=steadied)
+    assert scores["steadied"]["change"] < scores["single"]["change"] / 2
 
 
 @pytest.mark.parametrize("step", [0, 2])

@@ -11,7 +11,8 @@ FLOW_PIXELS = 320 * 180
 SMALLEST_SIDE = 32  # Optical flow needs room for its patches.
 USUAL_STEP_SECONDS = 1 / 25
 LONGEST_STEP_SECONDS = 1.0  # After a longer wait, the last frame says little about this one.
-CUT_MISMATCH = 0.3  # Mean mismatch after motion compensation, relative to contrast.
+# Mean mismatch after motion compensation, relative to contrast. Real shots stay below half of this.
+CUT_MISMATCH = 0.2
 FLAT_CONTRAST = 0.02  # Added to the contrast, so that noise on a blank picture is not a cut.
 
 
@@ -59,7 +60,6 @@ class MotionTracker:
         change = now.small - warped(last.small, flow, cv2.INTER_LINEAR)
         mismatch = cv2.cvtColor(np.abs(change), cv2.COLOR_RGB2GRAY)
         contrast = min(now.contrast, last.contrast)
-        self.score = mismatch.mean() / contrast
         if mismatch.mean() > CUT_MISMATCH * contrast:
             return None
         shift = (flow / np.array(flow.shape[1::-1], np.float32)).transpose(2, 0, 1)

@@ -14,12 +14,12 @@ from clearway.restoration.pixels import from_unit, to_unit
 from clearway.restoration.video_motion import Motion, size_within
 from clearway.restoration.video_warp import Warp, fitted, resized
 
-CONTEXT_SECONDS = 0.5  # How long each memory takes to fade to 1/e.
+CONTEXT_SECONDS = 0.4  # How long each memory takes to fade to 1/e.
 OUTPUT_SECONDS = 0.2
 REFRESH_SECONDS = 0.1  # Between runs of the context network.
 DRIFT = 0.05  # A change of light, relative to contrast, that doubles the rate of fading.
-OUTPUT_PIXELS = 480 * 270  # Finer detail than this is left as the network made it.
-NOISE = 3 / 255  # A larger mismatch in the input is real change, which must show at once.
+OUTPUT_PIXELS = 960 * 540  # Finer detail than this is left as the network made it.
+NOISE = 4 / 255  # A larger mismatch in the input is real change, which must show at once.
 LARGEST_CORRECTION = 6 / 255  # Bounds any ghost, however wrong the motion is.
 
 
