@@ -8,5 +8,6 @@ SUITES = {
     "array": "a uint8 array in and out",
     "folder": "a folder of mixed-size JPEGs, and each stage of it alone",
     "video": "a clip from file to file, beside its codecs alone",
+    "training": "one training step of each recipe named by --model, beside a plain loop",
     "startup": "--help and one small photo, beside importing torch",
 }

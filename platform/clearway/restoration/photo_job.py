@@ -1,6 +1,5 @@
 """Restores photo files, reading and writing some while the network works on another."""
 
-import ctypes
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import torch
 
 from clearway import storage
 from clearway.media.photos import Photo, encode_photo, format_of, read_photo
+from clearway.restoration.memory import release_freed_memory
 from clearway.restoration.plan import Task
 from clearway.restoration.restorer import Restorer
 from clearway_models.errors import ClearwayError
@@ -19,12 +19,6 @@ from clearway_models.errors import ClearwayError
 THREADS = min(12, max(3, (os.cpu_count() or 1) // 2))
 QUEUED = 1024  # Tasks handed to the threads at a time.
 RELEASE_EVERY = 8  # Photos.
-
-
-def release_freed_memory() -> None:
-    """Kernels cached for each photo size pin glibc's heap, which would creep up by gigabytes."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def write_photo(photo: Photo, source: str, destination: str) -> None:

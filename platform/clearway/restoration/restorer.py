@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from clearway.restoration.acceleration import Replayed, with_half_weights
+from clearway.restoration.memory import release_freed_memory
 from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
 from clearway_models.errors import ClearwayError
@@ -74,7 +75,9 @@ class Restorer:
     def context(self, image: Tensor) -> Tensor:
         """What the network makes of the whole of `image`, in fp32 on `device`."""
         if self._needs_tiles(image):
-            return self._survey(reduced(image, self.network.multiple, self.device))
+            small = reduced(image, self.network.multiple, self.device)
+            release_freed_memory()
+            return self._survey(small)
         return self._survey_whole(image.to(self.device))
 
     @torch.no_grad()

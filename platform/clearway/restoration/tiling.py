@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway.restoration.memory import release_freed_memory
 from clearway.restoration.pixels import from_unit, to_unit
 from clearway_models.networks.base import Network, Window
 
 FEATHER = 32  # Tiles fade into each other, for networks that see further than their halo.
-REDUCED_PIXELS = 750_000
+REDUCED_PIXELS = 600_000
 STRIP_PIXELS = 4_000_000
 
 
@@ -83,6 +84,8 @@ def in_tiles(
     extent = (round_up(height, network.multiple), round_up(width, network.multiple))
     result = torch.empty_like(image)
     for rows, columns in product(spans(height, tile, network), spans(width, tile, network)):
+        if not columns.kept.start:  # Once a row: fresh pages cost time.
+            release_freed_memory()
         window = Window(rows.read.start, columns.read.start, *extent)
         piece = restore(image[..., rows.read, columns.read], window)
         piece = piece[..., rows.kept_within, columns.kept_within]
