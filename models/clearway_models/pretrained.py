@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -14,7 +15,7 @@ FOLDER_VARIABLE = "CLEARWAY_PRETRAINED"
 def pretrained_file(name: str) -> Path:
     """`NAME.safetensors` in the user's folder if one is set, else `timm/NAME` from the hub."""
     if folder := os.environ.get(FOLDER_VARIABLE):
-        path = Path(folder) / f"{name}.safetensors"
+        path = Path(folder).expanduser() / f"{name}.safetensors"
         if not path.is_file():
             raise ClearwayError(f"{path}: no such file, though {FOLDER_VARIABLE} names its folder")
         return path
@@ -31,5 +32,12 @@ def pretrained_file(name: str) -> Path:
 
 def pretrained_state(name: str, module: nn.Module) -> dict[str, Tensor]:
     """The published tensors that `module`, a part of the timm model `name`, has a place for."""
-    wanted = module.state_dict()
-    return {key: value for key, value in load_file(pretrained_file(name)).items() if key in wanted}
+    path, wanted = pretrained_file(name), module.state_dict()
+    try:
+        state = {key: value for key, value in load_file(path).items() if key in wanted}
+    except SafetensorError as error:
+        raise ClearwayError(f"{path}: truncated, or not a safetensors file ({error})") from error
+    for key, parameter in module.named_parameters():
+        if key not in state or state[key].shape != parameter.shape:
+            raise ClearwayError(f"{path}: not the weights of timm/{name}; '{key}' does not fit")
+    return state

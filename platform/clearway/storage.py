@@ -4,12 +4,20 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from clearway.outages import outlast
 from clearway_models.errors import ClearwayError
+
+PARTIAL = ".partial"
+# A password may hold slashes, as AWS secret keys do. Digits and a slash are a port instead.
+LOGIN = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:\[]+:(?!\d+/)[^\s@]*@)")
+
+Rest, Result = ParamSpec("Rest"), TypeVar("Result")
 
 
 def home() -> Path:
@@ -39,7 +47,7 @@ def join(uri: str, *names: str) -> str:
 
 def redact(text: str) -> str:
     """`text` without the user and password of any URI in it."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    return LOGIN.sub("", text)
 
 
 @contextmanager
@@ -54,7 +62,24 @@ def naming(uri: str) -> Iterator[None]:
         if isinstance(error, ClearwayError) or (is_local(uri) and not isinstance(error, OSError)):
             raise
         cause = getattr(error, "strerror", None) or error
+        if isinstance(error, PermissionError) and not is_local(uri):
+            cause = f"access denied ({cause}); check the credentials and what they allow"
         raise ClearwayError(redact(f"{uri}: {cause}")) from error
+
+
+def patient(
+    operation: Callable[Concatenate[str, Rest], Result],
+) -> Callable[Concatenate[str, Rest], Result]:
+    """Makes an operation on a URI wait out an outage of the store that holds it."""
+
+    @wraps(operation)
+    def run(uri: str, /, *arguments: Rest.args, **options: Rest.kwargs) -> Result:
+        if is_local(uri):
+            return operation(uri, *arguments, **options)
+        store = "/".join(redact(uri).split("/")[:3])
+        return outlast(store, lambda: operation(uri, *arguments, **options))
+
+    return run
 
 
 def filesystem(uri: str) -> tuple[Any, str]:
@@ -67,6 +92,7 @@ def filesystem(uri: str) -> tuple[Any, str]:
     return fsspec.url_to_fs(uri, use_listings_cache=False)
 
 
+@patient
 def exists(uri: str) -> bool:
     with naming(uri):
         system, path = filesystem(uri)
@@ -77,6 +103,7 @@ def exists(uri: str) -> bool:
         return True
 
 
+@patient
 def list_files(uri: str) -> dict[str, int]:
     """The size of each file under a folder, by relative name, sorted, without hidden files."""
     with naming(uri):
@@ -87,6 +114,7 @@ def list_files(uri: str) -> dict[str, int]:
         if is_local(uri):
             walk = os.walk(path, followlinks=True)
             files = [os.path.join(folder, name) for folder, _, names in walk for name in names]
+            files = [file for file in files if not file.endswith(PARTIAL)]  # These come and go.
             found = {file: os.path.getsize(file) if os.path.exists(file) else 0 for file in files}
         else:
             found = {file: info["size"] for file, info in system.find(path, detail=True).items()}
@@ -98,6 +126,7 @@ def list_files(uri: str) -> dict[str, int]:
     }
 
 
+@patient
 def read_bytes(uri: str) -> bytes:
     with naming(uri):
         if is_local(uri):
@@ -106,6 +135,7 @@ def read_bytes(uri: str) -> bytes:
         return system.cat_file(path)
 
 
+@patient
 def write_bytes(uri: str, data: bytes) -> None:
     with naming(uri):
         if not is_local(uri):
@@ -114,7 +144,7 @@ def write_bytes(uri: str, data: bytes) -> None:
             return
         target = Path(absolute(uri))
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
             with partial.open("wb") as file:
                 file.write(data)
@@ -125,12 +155,21 @@ def write_bytes(uri: str, data: bytes) -> None:
             partial.unlink(missing_ok=True)
 
 
+def remove_partial_writes(folder: str) -> None:
+    """Free what killed writers left in a folder to which nobody is writing now."""
+    if is_local(folder):
+        with naming(folder):
+            for file in Path(absolute(folder)).glob(f".*{PARTIAL}"):
+                file.unlink()
+
+
 def remove(uri: str) -> None:
     with naming(uri):
         system, path = filesystem(uri)
         system.rm_file(path)
 
 
+@patient
 def checksum(uri: str) -> str:
     """Changes when the file's content does. An object store is asked, not read."""
     with naming(uri):

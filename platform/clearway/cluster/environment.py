@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import clearway
 import clearway_models
 from clearway import storage
+from clearway_models.errors import ClearwayError
 
 BOOTSTRAP_FILE = "ray_bootstrap_config.yaml"
 # Ray reads most of these when it is first imported.
@@ -18,6 +19,14 @@ DEFAULTS = {
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
+# What a job's workers take over from its driver. Never credentials: these show in its metadata.
+PASSED_ON = (
+    *DEFAULTS,
+    "AWS_ENDPOINT_URL",
+    "CLEARWAY_OUTAGE_SECONDS",
+    "CLEARWAY_PRETRAINED",
+)
+AUTOSCALING_VARIABLE = "CLEARWAY_AUTOSCALED_GPUS"
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: bind 127.0.0.1, on Linux too.
     "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
@@ -29,6 +38,14 @@ def cluster_address() -> str | None:
     """The cluster to join, or None where Clearway starts a Ray of its own."""
     address = os.environ.get("RAY_ADDRESS")
     return address if address and address != "local" else None
+
+
+def autoscaled_gpus() -> int:
+    """How many GPUs the cluster can grow to. Ray tells a driver only of nodes that are running."""
+    count = os.environ.get(AUTOSCALING_VARIABLE) or "0"
+    if not count.isdecimal():
+        raise ClearwayError(f"{AUTOSCALING_VARIABLE}: expected a number of GPUs, not '{count}'")
+    return int(count) if cluster_address() else 0
 
 
 def apply_defaults() -> None:

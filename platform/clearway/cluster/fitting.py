@@ -1,11 +1,11 @@
 """Runs the training loop under Ray Train, and brings its progress to the calling process."""
 
 import threading
-import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
@@ -14,15 +14,17 @@ import ray.train.torch
 import torch
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from clearway import storage
 from clearway.cluster.mapping import ray_map
-from clearway.cluster.placement import FEED_CPUS, Placement
+from clearway.cluster.placement import Placement
+from clearway.cluster.process_group import ProcessGroup
+from clearway.outages import expect_answers
 from clearway.training.loop import Job, Progress, Training
 from clearway.training.team import Team
 from clearway_models.errors import ClearwayError
 
 RESTARTS = 3
 POLL_SECONDS = 0.2
+READERS = 2  # For each worker.
 
 
 @dataclass
@@ -53,8 +55,12 @@ def _work(order: dict[str, Any]) -> None:
     def observer(progress: Progress) -> bool:
         return ray.get(mailbox.post.remote(progress))
 
+    expect_answers()
+    job = ray.get(order["job"])
+    # Readers reserve no CPU, so they run even when the workers of several jobs hold them all.
+    reader = partial(ray_map, cpus=0, tasks=READERS, ahead_bytes=job.config.train.memory_gb * 2**29)
     try:
-        Training(ray.get(order["job"]), team, observer, partial(ray_map, cpus=FEED_CPUS)).run()
+        Training(job, team, observer, reader).run()
     except ClearwayError as error:  # A restart would only meet it again.
         ray.get(mailbox.fail.remote(str(error)))
     except torch.OutOfMemoryError:
@@ -76,26 +82,28 @@ def _in_background(trainer: ray.train.torch.TorchTrainer) -> Future[Any]:
     return outcome
 
 
-def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progress]:
-    """Train until the job ends, or until `stop` is set and a checkpoint is saved."""
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    mailbox = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
-    trainer = ray.train.torch.TorchTrainer(
+def _trainer(
+    job: Job, placement: Placement, mailbox: Any, scratch: str
+) -> ray.train.torch.TorchTrainer:
+    return ray.train.torch.TorchTrainer(
         _work,
         train_loop_config={"job": ray.put(job), "mailbox": mailbox, "threads": placement.threads},
+        torch_config=ProcessGroup(backend="nccl" if placement.gpu else "gloo"),
         scaling_config=ray.train.ScalingConfig(
             num_workers=placement.workers,
             use_gpu=placement.gpu,
             resources_per_worker=placement.resources,
         ),
-        # A new name each time: resuming is the checkpoint's job, and Ray would resume blindly.
+        # The loop keeps its own checkpoints, so Ray Train stores nothing that must last or be
+        # shared. Its controller, the only reader, runs on the driver's node.
         run_config=ray.train.RunConfig(
-            name=uuid.uuid4().hex,
-            storage_path=storage.join(job.folder, "ray"),
-            failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
+            storage_path=scratch, failure_config=ray.train.FailureConfig(max_failures=RESTARTS)
         ),
     )
-    outcome, ended = _in_background(trainer), threading.Event()
+
+
+def _relay(outcome: Future[Any], mailbox: Any, stop: threading.Event) -> Iterator[Progress]:
+    ended = threading.Event()
     outcome.add_done_callback(lambda _: ended.set())
     finished = False
     while not finished:
@@ -110,3 +118,17 @@ def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progr
             f"training failed {RESTARTS + 1} times, last with: {cause}\n"
             "Set CLEARWAY_RAY_LOGS=1 to see the workers' logs"
         ) from error
+
+
+def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progress]:
+    """Train until the job ends, or until `stop` is set and a checkpoint is saved."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    mailbox = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
+    with TemporaryDirectory(prefix="clearway-train-") as scratch:
+        outcome = _in_background(_trainer(job, placement, mailbox, scratch))
+        try:
+            yield from _relay(outcome, mailbox, stop)
+        except ray.exceptions.RayError as error:
+            raise ClearwayError(
+                "Ray stopped during training. The last checkpoint is kept"
+            ) from error

@@ -9,27 +9,41 @@ from typing import Any
 import ray.data
 
 from clearway.cluster.runtime import LOG_VARIABLE
+from clearway.outages import expect_answers
 from clearway_models.errors import ClearwayError
 
 
 def ray_map(
-    function: Callable[[Any], Any], items: Sequence[Any], cpus: float = 1, gpus: float = 0
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    cpus: float = 1,
+    gpus: float = 0,
+    tasks: int | None = None,
+    ahead_bytes: float | None = None,
 ) -> Iterator[Any]:
-    """A user's fault in a task is raised here as it was there, without Ray's wrapping."""
+    """At most `tasks` run at once, and they pause once `ahead_bytes` of results wait.
+
+    A user's fault in a task is raised here as it was there, without Ray's wrapping.
+    """
 
     def apply(row: dict[str, Any]) -> dict[str, bytes]:
+        expect_answers()
         try:
-            result = function(items[row["id"]])
+            result = function(items[row["item"]])
         except ClearwayError as error:
             result = ClearwayError(str(error))
         return {"result": pickle.dumps(result)}  # It goes only to the process that asked for it.
 
     if not os.environ.get(LOG_VARIABLE):
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-    dataset = ray.data.range(len(items), override_num_blocks=len(items))
-    dataset = dataset.map(apply, num_cpus=cpus, num_gpus=gpus)
-    dataset.context.execution_options.preserve_order = True
-    for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
+    # Not `range`, whose tasks need a whole free CPU.
+    dataset = ray.data.from_items(list(range(len(items))), override_num_blocks=len(items))
+    pool = ray.data.TaskPoolStrategy(size=tasks)
+    dataset = dataset.map(apply, num_cpus=cpus, num_gpus=gpus, compute=pool)
+    options = dataset.context.execution_options
+    options.preserve_order = True
+    options.resource_limits = options.resource_limits.copy(object_store_memory=ahead_bytes)
+    for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
         for cell in batch["result"]:
             result = pickle.loads(cell.as_buffer())
             if isinstance(result, ClearwayError):

@@ -1,17 +1,15 @@
 """How many training workers to start, and what each reserves."""
 
-import os
 from typing import NamedTuple
 
 import ray
 import torch
 
-from clearway.cluster.environment import cluster_address
+from clearway.cluster.environment import autoscaled_gpus, cluster_address
 from clearway_models.errors import ClearwayError
 
-# Workers that reserve every CPU starve Ray Data, which then hangs without a word.
+# Workers that reserve every CPU starve other jobs' Ray Data, which then hangs without a word.
 WORKER_CPU_SHARE = 0.5
-FEED_CPUS = 0.5
 
 
 class Placement(NamedTuple):
@@ -36,9 +34,8 @@ def place(workers: int | None, jobs: int = 1) -> Placement:
     """By default a worker for each GPU, or one on the CPU. `jobs` such runs share the cluster."""
     nodes = _capacity()
     cpus, gpus = map(sum, zip(*nodes, strict=True))
-    if workers and os.environ.get("CLEARWAY_AUTOSCALED_GPUS"):
-        gpus = int(os.environ["CLEARWAY_AUTOSCALED_GPUS"])  # Nodes that are yet to be started.
     workers = workers or max(1, gpus // jobs)
+    gpus = max(gpus, autoscaled_gpus())  # Asking for more than are running starts their nodes.
     room, kind = (gpus, "GPU") if gpus else (cpus, "CPU")
     if workers * jobs > room:
         raise ClearwayError(

@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 
 import ray
 
 from clearway import storage
 from clearway.cluster.environment import (
-    DEFAULTS,
+    PASSED_ON,
+    autoscaled_gpus,
     cluster_address,
     code_path,
     private_home,
@@ -34,8 +36,8 @@ def _start(stack: ExitStack) -> None:
     if not verbose:
         warnings.filterwarnings("ignore", module="ray")
     if address := cluster_address():
-        # Credentials are not sent: a runtime environment shows in the job's metadata.
-        shared = {name: os.environ[name] for name in DEFAULTS} | {"PYTHONPATH": code_path()}
+        shared = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+        shared["PYTHONPATH"] = code_path()
         try:
             with variables({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):
                 ray.init(address, runtime_env={"env_vars": shared}, **quiet)
@@ -59,10 +61,20 @@ def ray_session() -> Iterator[None]:
 
 def require_shared(*uris: str) -> None:
     """Refuse a local path when there are nodes that may not see it."""
-    hosts = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
-    if len(hosts) > 1 and not os.environ.get("CLEARWAY_SHARED_DISK"):
+    several = sum(node["Alive"] for node in ray.nodes()) > 1 or autoscaled_gpus()
+    if several and not os.environ.get("CLEARWAY_SHARED_DISK"):
         for uri in filter(storage.is_local, uris):
             raise ClearwayError(
-                f"{uri} is on one node's disk, and the cluster has {len(hosts)}. Use s3:// URIs "
+                f"{uri} is on one node's disk, and the cluster has several. Use s3:// URIs "
                 "(CLEARWAY_STORAGE for runs), or set CLEARWAY_SHARED_DISK=1 if all nodes mount it"
             )
+
+
+def require_lasting(uri: str) -> None:
+    """Refuse to write into a job's uploaded working directory, which Ray deletes."""
+    uploaded = ray.get_runtime_context().runtime_env.get("working_dir")
+    if uploaded and storage.is_local(uri) and Path(uri).is_relative_to(Path.cwd()):
+        raise ClearwayError(
+            f"{os.path.relpath(uri)} is inside the job's --working-dir, which Ray deletes "
+            "afterwards; give an absolute path or a URI"
+        )

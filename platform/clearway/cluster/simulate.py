@@ -5,17 +5,20 @@ from functools import partial
 import ray
 
 from clearway.cluster.mapping import ray_map
-from clearway.cluster.runtime import ray_session, require_shared
+from clearway.cluster.runtime import ray_session, require_lasting, require_shared
 from clearway.datasets.building import Plan, build_dataset
 from clearway.datasets.manifest import Manifest
+from clearway.datasets.shards import shards_intact
 
 
 def simulate(plan: Plan) -> Manifest:
-    """The planned dataset. Only the shards that are missing are made."""
-    if finished := plan.finished():
+    """The planned dataset. Only the shards that are missing or damaged are made."""
+    if (finished := plan.finished()) and shards_intact(plan.uri, finished.shards):
         return finished
+    first = plan.tasks[0].sources[0]
     with ray_session():
-        require_shared(plan.uri, plan.tasks[0].sources[0].photo)
+        require_lasting(plan.uri)
+        require_shared(plan.uri, first.photo, *filter(None, [first.depth]))
         # Only a depth model goes to a GPU: the samples themselves must not depend on the device.
         gpus = 0.25 if plan.origin.depth.model and ray.cluster_resources().get("GPU") else 0
         return build_dataset(plan, partial(ray_map, gpus=gpus))

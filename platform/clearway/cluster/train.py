@@ -1,5 +1,6 @@
 """A training run from start to end: check, simulate, train, track and register."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -11,9 +12,10 @@ from clearway.cluster.environment import cluster_address
 from clearway.cluster.fitting import fit
 from clearway.cluster.inputs import DataOptions, Inputs
 from clearway.cluster.placement import Placement, place
-from clearway.cluster.runtime import ray_session, require_shared
+from clearway.cluster.runtime import ray_session, require_lasting, require_shared
 from clearway.config.schema import Config
 from clearway.progress import console, progress_bar
+from clearway.registry.client import connect, experiment_id
 from clearway.registry.tracking import Tracker, start_run
 from clearway.registry.versions import register
 from clearway.training.checkpoints import Record, best_record
@@ -25,14 +27,16 @@ from clearway_models.weights import Weights
 
 
 @contextmanager
-def stop_on_signal() -> Iterator[threading.Event]:
+def stop_on_signal(event: threading.Event | None = None) -> Iterator[threading.Event]:
     """The first Ctrl-C or SIGTERM sets the event. A second interrupts at once."""
-    stop = threading.Event()
+    stop = event or threading.Event()
 
     def handle(*_: Any) -> None:
         if stop.is_set():
             raise KeyboardInterrupt
         stop.set()
+        # Not through the console, whose write this signal may have interrupted.
+        os.write(2, b"\nSaving and stopping. Ctrl-C again quits at once.\n")
 
     before = {each: signal.signal(each, handle) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
@@ -57,14 +61,15 @@ def _follow(
     """Train to the end. Returns the step that it resumed from, and the whole history."""
     starts: list[int] = []
     history: list[Record] = []
-    step, notes = 0, {}
-    with stop_on_signal() as stop, ExitStack() as stack:
+    step, notes, stop = 0, {}, threading.Event()
+    with ExitStack() as stack:
         for progress in fit(job, placement, stop):
             step = progress.step
             if progress.started:
                 if step or starts:
                     console.print(f"Resuming from step {step}.")
                 if not starts:
+                    stack.enter_context(stop_on_signal(stop))  # Until now there is nothing to save.
                     report = stack.enter_context(progress_bar("Training", job.steps, step))
                 starts.append(step)
                 history = []
@@ -85,7 +90,8 @@ class Stopped(ClearwayError):
 
 
 def _train(run: Run, job: Job, placement: Placement) -> int:
-    with Tracker(run.tracking_id).running(interruptions=(Stopped, KeyboardInterrupt)) as tracker:
+    interruptions = (Stopped, KeyboardInterrupt, SystemExit)
+    with Tracker(run.tracking_id).running(interruptions) as tracker:
         resumed_from, history = _follow(job, placement, tracker, run.name)
         weights = storage.read_bytes(storage.join(job.folder, WEIGHTS))
         run.best = best_record(history) or {}
@@ -109,8 +115,10 @@ def train(
         run.check(describe(config, initial))
         inputs = Inputs(config, options, placement.workers)
         if not (run.model and inputs.ready):
+            experiment_id(connect())  # A server that refuses must say so before a long simulation.
             stack.enter_context(ray_session())
             require_shared(folder)
+            require_lasting(folder)
             inputs.prepare()
         job = Job(config, inputs.data(config), folder, initial)
         run.check({"dataset": job.data.fingerprint})

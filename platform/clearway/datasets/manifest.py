@@ -1,13 +1,13 @@
 """A dataset's manifest. It is written last: without it there is no dataset."""
 
-import json
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from clearway import storage
 from clearway.config.schema import Data
 from clearway.datasets.digests import digest
+from clearway.datasets.records import read_record
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.settings import Synthesis
 
@@ -63,16 +63,9 @@ def has_manifest(uri: str) -> bool:
 
 
 def read_manifest(uri: str) -> Manifest:
-    path = storage.join(uri, MANIFEST)
     if not has_manifest(uri):
         raise ClearwayError(f"{uri}: no {MANIFEST}, so it is not a finished dataset")
-    try:
-        tree = json.loads(storage.read_bytes(path))
-        if isinstance(version := tree["version"], int) and version > FORMAT_VERSION:
-            raise ClearwayError(f"{path}: dataset format {version} needs a newer Clearway")
-        return Manifest.model_validate(tree)
-    except (ValueError, ValidationError, KeyError, TypeError) as error:
-        raise ClearwayError(f"{path}: damaged, or not a Clearway manifest") from error
+    return read_record(storage.join(uri, MANIFEST), Manifest, "dataset", FORMAT_VERSION)
 
 
 def commit_manifest(uri: str, manifest: Manifest) -> None:

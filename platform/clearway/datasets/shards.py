@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 
 from clearway import storage
 from clearway.datasets.manifest import Shard, Split, read_manifest
+from clearway.outages import is_outage
 from clearway_models.errors import ClearwayError
 
 IMAGES = ("clear", "low", "hazy", "low_hazy")
@@ -26,6 +28,7 @@ FACTS = [
     ("parameters", pa.map_(pa.string(), pa.float32())),
 ]
 SCHEMA = pa.schema(FACTS + [(name, pa.large_binary()) for name in PLANES])
+REMEDY = "Run the `clearway simulate` that made the dataset again, which rebuilds only such shards"
 
 Planes = dict[str, np.ndarray]
 
@@ -40,7 +43,8 @@ class Sample:
 
 
 def _describe(file: str, split: Split, data: bytes) -> Shard:
-    facts = pq.read_table(pa.BufferReader(data), columns=["source", "height", "width"]).to_pydict()
+    table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
+    facts = table.select(["source", "height", "width"]).to_pydict()
     return Shard(
         file=file,
         split=split,
@@ -78,8 +82,19 @@ def finished_shard(uri: str, file: str, split: Split) -> Shard | None:
     path = storage.join(uri, file)
     try:
         return _describe(file, split, storage.read_bytes(path)) if storage.exists(path) else None
-    except pa.ArrowInvalid:
+    except (pa.ArrowException, OSError):
         return None
+
+
+def shards_intact(uri: str, shards: Sequence[Shard]) -> bool:
+    """Reads every byte, so it finds damage that leaves a shard's size as it was."""
+
+    def intact(shard: Shard) -> bool:
+        data = storage.read_bytes(storage.join(uri, shard.file))
+        return hashlib.sha256(data).hexdigest() == shard.sha256
+
+    with ThreadPoolExecutor(8) as pool:
+        return all(pool.map(intact, shards))
 
 
 def check_shards(uri: str, shards: Sequence[Shard]) -> None:
@@ -88,9 +103,10 @@ def check_shards(uri: str, shards: Sequence[Shard]) -> None:
     for shard in shards:
         if (size := sizes.get(shard.file)) != shard.size:
             state = "missing" if size is None else f"truncated: {size} of {shard.size} bytes"
-            raise ClearwayError(f"{storage.join(uri, shard.file)}: this shard is {state}")
+            raise ClearwayError(f"{storage.join(uri, shard.file)}: this shard is {state}. {REMEDY}")
 
 
+@storage.patient
 def read_shard(uri: str, shard: Shard, images: Sequence[str] = PLANES) -> list[Sample]:
     """Only the columns of `images` are fetched."""
     path = storage.join(uri, shard.file)
@@ -99,8 +115,10 @@ def read_shard(uri: str, shard: Shard, images: Sequence[str] = PLANES) -> list[S
         try:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
             table = parquet.read([*(name for name, _ in FACTS), *images], use_threads=False)
-        except (pa.ArrowInvalid, OSError) as error:
-            raise ClearwayError(f"{path}: cannot read this shard ({error})") from error
+        except (pa.ArrowException, OSError) as error:
+            if is_outage(error):
+                raise
+            raise ClearwayError(f"{path}: this shard is damaged ({error}). {REMEDY}") from error
 
     def plane(row: dict, name: str) -> np.ndarray:
         values = np.frombuffer(row[name], "<u2" if name == "depth" else np.uint8)

@@ -1,22 +1,37 @@
 """The connection to MLflow: the user's server if one is set, else SQLite in Clearway's home."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import mlflow
+from boto3.exceptions import Boto3Error
+from botocore.exceptions import BotoCoreError, ClientError
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from clearway import storage
+from clearway.outages import Result, causes, is_outage, outlast
 from clearway_models.errors import ClearwayError
 
 EXPERIMENT = "clearway"
+DENIALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED")
+# MLflow would retry a mistyped address for four minutes. `patiently` is for real outages.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{storage.home() / 'mlflow.db'}"
+
+
+def _cause(error: Exception) -> str:
+    if is_outage(error):
+        return f"no answer ({[*causes(error)][-1]})"
+    if getattr(error, "error_code", None) in DENIALS:
+        return "access denied; check MLFLOW_TRACKING_USERNAME and _PASSWORD, or _TOKEN"
+    return str(error)
 
 
 @contextmanager
@@ -24,8 +39,14 @@ def mlflow_errors(subject: str) -> Iterator[None]:
     """Turn MLflow's failures into errors that name `subject`."""
     try:
         yield
-    except MlflowException as error:
-        raise ClearwayError(storage.redact(f"{subject}: {error.message}")) from error
+    except (MlflowException, Boto3Error, BotoCoreError, ClientError, OSError) as error:
+        raise ClearwayError(storage.redact(f"{subject}: {_cause(error)}")) from error
+
+
+def patiently(subject: str, action: Callable[[], Result]) -> Result:
+    """Run `action`, which must be safe to repeat, through an outage of a server that was up."""
+    with mlflow_errors(subject):
+        return outlast(storage.redact(f"MLflow at {tracking_uri()}"), action)
 
 
 def _setup_lock() -> FileLock:
@@ -48,10 +69,14 @@ def connect() -> MlflowClient:
 
 def experiment_id(client: MlflowClient) -> str:
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
-    with _setup_lock(), mlflow_errors(f"MLflow at {tracking_uri()}"):
+
+    def find_or_create() -> str:
         if found := client.get_experiment_by_name(name):
             return found.experiment_id
         # A server chooses its own place for artifacts; a database would use the current folder.
         served = tracking_uri().startswith(("http", "databricks"))
         location = None if served else storage.join(storage.state_root(), "artifacts")
         return client.create_experiment(name, artifact_location=location)
+
+    with _setup_lock():
+        return patiently(f"MLflow at {tracking_uri()}", find_or_create)

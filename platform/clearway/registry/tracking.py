@@ -2,8 +2,9 @@
 
 import hashlib
 import subprocess
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ import clearway_models
 from clearway import storage
 from clearway.config.recipes import as_recipe
 from clearway.config.trees import flatten
-from clearway.registry.client import connect, experiment_id, mlflow_errors
+from clearway.registry.client import connect, experiment_id, mlflow_errors, patiently
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 
@@ -52,14 +53,16 @@ class Tracker:
     """Logs each step's metrics once, however often a restart repeats the step."""
 
     def __init__(self, run_id: str) -> None:
-        self.client, self.run_id = connect(), run_id
-        with mlflow_errors(f"MLflow run {run_id}"):
-            self.logged = {each.step for each in self.client.get_metric_history(run_id, "rate")}
+        self.client, self.run_id, self.subject = connect(), run_id, f"MLflow run {run_id}"
+        rates = patiently(self.subject, lambda: self.client.get_metric_history(run_id, "rate"))
+        self.logged = {each.step for each in rates}
+        self.sending = threading.Lock()
         self.metrics: list[Metric] = []
         self.pictures: dict[int, bytes] = {}
         self.flushed = time.monotonic()
 
     def log(self, progress: Progress) -> None:
+        """Queue what is new. A thread sends it, so a slow server never holds up the caller."""
         now = int(time.time() * 1000)
         for record in progress.records:
             if (step := int(record["step"])) not in self.logged:
@@ -67,16 +70,24 @@ class Tracker:
                 self.metrics += [Metric(k, v, now, step) for k, v in record.items() if k != "step"]
         if progress.picture:
             self.pictures[progress.step] = progress.picture
-        if time.monotonic() - self.flushed > FLUSH_SECONDS:
-            with suppress(ClearwayError):  # What is not sent stays queued for the next try.
-                self.flush()
+        if time.monotonic() - self.flushed > FLUSH_SECONDS and not self.sending.locked():
             self.flushed = time.monotonic()
+            threading.Thread(target=self._try, args=[self._send], daemon=True).start()
 
     def flush(self) -> None:
-        with mlflow_errors(f"MLflow run {self.run_id}"), TemporaryDirectory() as scratch:
-            if self.metrics:
-                self.client.log_batch(self.run_id, self.metrics)
-                self.metrics = []
+        """Send all that is queued, waiting for the server if it is away."""
+        patiently(self.subject, self._send)
+
+    def _try(self, action: Callable[[], object]) -> None:
+        with suppress(ClearwayError), mlflow_errors(self.subject):
+            action()
+
+    def _send(self) -> None:
+        """What is not sent stays queued. MLflow stores a metric that it gets twice only once."""
+        with self.sending, TemporaryDirectory() as scratch:
+            if metrics := list(self.metrics):
+                self.client.log_batch(self.run_id, metrics)
+                del self.metrics[: len(metrics)]
             for step in list(self.pictures):
                 file = Path(scratch, f"step-{step:07d}.png")
                 file.write_bytes(self.pictures[step])
@@ -86,17 +97,16 @@ class Tracker:
     @contextmanager
     def running(self, interruptions: tuple[type[BaseException], ...] = ()) -> Iterator["Tracker"]:
         """Shows the run as running, then as finished, killed or failed."""
-        with mlflow_errors(f"MLflow run {self.run_id}"):
-            self.client.update_run(self.run_id, "RUNNING")
+        patiently(self.subject, lambda: self.client.update_run(self.run_id, "RUNNING"))
         try:
             yield self
         except BaseException as error:
-            with suppress(ClearwayError):
-                self._end("KILLED" if isinstance(error, interruptions) else "FAILED")
+            # No waiting here: the checkpoint holds the metrics too, and a resume sends them.
+            status = "KILLED" if isinstance(error, interruptions) else "FAILED"
+            self._try(lambda: self._end(status))
             raise
-        self._end("FINISHED")
+        patiently(self.subject, lambda: self._end("FINISHED"))
 
     def _end(self, status: str) -> None:
-        self.flush()
-        with mlflow_errors(f"MLflow run {self.run_id}"):
-            self.client.set_terminated(self.run_id, status)
+        self._send()
+        self.client.set_terminated(self.run_id, status)

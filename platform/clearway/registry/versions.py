@@ -8,7 +8,7 @@ import mlflow.artifacts
 from mlflow.exceptions import MlflowException
 
 from clearway.registry.catalog import find_version
-from clearway.registry.client import connect, mlflow_errors
+from clearway.registry.client import connect, mlflow_errors, patiently
 from clearway.registry.pyfunc import WEIGHTS_ARTIFACT, save_pyfunc
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
@@ -18,8 +18,12 @@ MODEL_FOLDER = "model"
 
 def register(name: str, weights: bytes, run_id: str) -> str:
     """Store `weights` with their run as the next version of `name`. A run gets one version."""
+    return patiently(f"registering '{name}'", lambda: _register(name, weights, run_id))
+
+
+def _register(name: str, weights: bytes, run_id: str) -> str:
     client = connect()
-    with mlflow_errors(f"registering '{name}'"), TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
         for version in client.search_model_versions(f"run_id = '{run_id}'"):
             if version.name == name:
                 return f"models:/{name}/{version.version}"

@@ -1,7 +1,6 @@
 """The record of a named run, which lets the same command resume it and refuses another."""
 
 import hashlib
-import json
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -14,6 +13,7 @@ from pydantic import BaseModel, Field
 from clearway import storage
 from clearway.config.schema import Config, plain_name
 from clearway.config.trees import differences, flatten
+from clearway.datasets.records import read_record
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
 
@@ -67,13 +67,7 @@ def _read(folder: str, name: str) -> Run:
     uri = storage.join(folder, RECORD)
     if not storage.exists(uri):
         return Run(name=name)
-    try:
-        run = Run.model_validate(json.loads(storage.read_bytes(uri)))
-    except ValueError as error:
-        raise ClearwayError(f"{uri}: damaged, or not a Clearway run") from error
-    if run.version > FORMAT_VERSION:
-        raise ClearwayError(f"{uri}: run format {run.version} needs a newer Clearway")
-    return run
+    return read_record(uri, Run, "run", FORMAT_VERSION)
 
 
 @contextmanager
@@ -87,4 +81,5 @@ def claim(folder: str, name: str) -> Iterator[Run]:
                 stack.enter_context(FileLock(lock, timeout=0))
             except Timeout as error:
                 raise ClearwayError(f"'{name}' is already running") from error
+        storage.remove_partial_writes(folder)
         yield _read(folder, name)

@@ -1,0 +1,5 @@
+"""The same as `clearway cluster`."""
+
+from _launch import launch
+
+launch("cluster")

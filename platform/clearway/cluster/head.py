@@ -1,0 +1,97 @@
+"""A Ray head on this machine for `ray job submit`: on loopback, behind Ray's token."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from ray._common.utils import get_ray_address_file
+
+from clearway import storage
+from clearway.cluster.environment import DEFAULTS, LOOPBACK, private_home
+from clearway_models.errors import ClearwayError
+
+HOST = "127.0.0.1"
+# `ray job submit` on Linux swaps 127.0.0.1 for the machine's outward address, where nothing
+# listens. It leaves this spelling of the same address alone.
+HOST_FOR_CLIENTS = f"[::ffff:{HOST}]"
+READY = b"This command will now block forever"
+NODE_SETTINGS = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
+    "RAY_JOB_STOP_WAIT_TIME_S": "120",  # `ray job stop` leaves time for a checkpoint.
+    "PYTHONUNBUFFERED": "1",
+}
+SCRIPTS = Path(sys.executable).parent
+
+
+def _token() -> str:
+    """The one that Ray's own commands use. It is made if this user has none."""
+    command = [sys.executable, "-m", "ray.scripts.scripts", "get-auth-token", "--generate"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise ClearwayError(f"cannot get Ray's token: {done.stderr.strip().splitlines()[-1]}")
+    return done.stdout.strip()
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _require_free(option: str, port: int) -> None:
+    with storage.naming(f"{option} {port}"):
+        socket.create_server((HOST, port)).close()
+
+
+@contextmanager
+def local_node(arguments: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """`ray start ARGUMENTS`, from when it is ready until the context or this process ends."""
+    with private_home() as home, TemporaryFile() as log:
+        environment = DEFAULTS | NODE_SETTINGS | os.environ | LOOPBACK | home
+        environment["RAY_AUTH_TOKEN"] = _token()
+        # A job's `python` is this one, whether or not its virtual environment is active.
+        environment["PATH"] = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
+        environment.pop("RAY_ADDRESS", None)
+        command = [sys.executable, "-m", "clearway.cluster.node", *arguments]
+        with subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as node:
+            while READY not in (said := os.pread(log.fileno(), 2**20, 0)):
+                if node.poll() is not None:
+                    cause = said.decode(errors="replace").strip().rpartition("\n")[2]
+                    raise ClearwayError(f"Ray did not start: {cause}")
+                time.sleep(0.1)
+            yield node
+
+
+@contextmanager
+def local_head(
+    port: int, dashboard_port: int, cpus: int | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Jobs that upload no working directory run in the current folder."""
+    _require_free("--port", port)
+    _require_free("--dashboard-port", dashboard_port)
+    if port == dashboard_port:
+        raise ClearwayError(f"--port and --dashboard-port are both {port}")
+    arguments = ["--head", f"--port={port}", f"--dashboard-port={dashboard_port}"]
+    arguments += ["--include-dashboard=true", f"--ray-client-server-port={free_port()}"]
+    arguments += [f"--num-cpus={cpus}"] if cpus else []
+    announcement, address = Path(get_ray_address_file(None)), f"{HOST_FOR_CLIENTS}:{port}"
+    with local_node(arguments) as head:
+        announcement.write_text(address)
+        try:
+            yield head
+        finally:
+            if announcement.exists() and announcement.read_text() == address:
+                announcement.unlink()

@@ -1,0 +1,22 @@
+"""Reads the JSON files that carry a format version."""
+
+import json
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from clearway import storage
+from clearway_models.errors import ClearwayError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_record(uri: str, model: type[Model], kind: str, newest: int) -> Model:
+    """The version is looked at first, since a newer file need not fit today's `model`."""
+    try:
+        tree = json.loads(storage.read_bytes(uri))
+        if tree["version"] > newest:
+            raise ClearwayError(f"{uri}: {kind} format {tree['version']} needs a newer Clearway")
+        return model.model_validate(tree)
+    except (ValueError, KeyError, TypeError) as error:
+        raise ClearwayError(f"{uri}: damaged, or not the record of a Clearway {kind}") from error
