@@ -1,6 +1,6 @@
 """What models are scored on: pairs, a simulated dataset, or photos. Pictures are read lazily."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -51,13 +51,14 @@ def pair_cases(uri: str) -> CaseSet:
     return CaseSet("pairs", uri, True, len(cases), cases.__iter__)
 
 
-def dataset_cases(uri: str) -> CaseSet:
-    """The validation split of a simulated dataset."""
+def dataset_cases(uri: str, splits: Sequence[str] = ("validation",)) -> CaseSet:
+    """The samples of a simulated dataset; by default only those held out from training."""
 
     def cases() -> Iterator[Case]:
-        return map(_sample_case, read_samples(uri, "validation", ("low_hazy", "clear")))
+        for split in splits:
+            yield from map(_sample_case, read_samples(uri, split, ("low_hazy", "clear")))
 
-    return CaseSet("dataset", uri, True, read_manifest(uri).samples("validation"), cases)
+    return CaseSet("dataset", uri, True, sum(map(read_manifest(uri).samples, splits)), cases)
 
 
 def photo_cases(uri: str) -> CaseSet:

@@ -1,0 +1,5 @@
+"""The same as `clearway ablate`."""
+
+from _launch import launch
+
+launch("ablate")

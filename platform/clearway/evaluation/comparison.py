@@ -1,0 +1,71 @@
+"""The table of an experiment: each row's scores on each test set, averaged over seeds."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+import torch
+
+from clearway.evaluation.cases import CaseSet
+from clearway.evaluation.chain import chain
+from clearway.evaluation.results import INPUT
+from clearway.evaluation.scoring import evaluate
+from clearway.evaluation.summary import Summary, summarize
+from clearway.restoration.restorer import Restorer
+from clearway_models.weights import Weights
+
+FORMAT_VERSION = 1
+METRICS = ("psnr", "ssim")
+
+
+def _one_set(summaries: Sequence[Summary]) -> dict[str, Any]:
+    first, rows = summaries[0], []
+    for index, name in enumerate(row["model"] for row in first["rows"]):
+        scores = [summary["rows"][index]["scores"] for summary in summaries]
+        by_seed = {metric: [each[metric]["value"] for each in scores] for metric in METRICS}
+        levels = zip(*(summary["levels"]["darkness"] for summary in summaries), strict=True)
+        rows.append(
+            {
+                "model": name,
+                **{metric: fmean(values) for metric, values in by_seed.items()},
+                "psnr_by_seed": by_seed["psnr"],
+                "psnr_by_darkness": [
+                    fmean(each["scores"][name]["psnr"] for each in level) for level in levels
+                ],
+            }
+        )
+    darkness = [[level["from"], level["to"]] for level in first["levels"]["darkness"]]
+    return {"count": first["count"], "darkness": darkness, "rows": rows}
+
+
+def compare(
+    rows: Mapping[str, Sequence[str]],
+    seeds: Sequence[Mapping[str, Weights]],
+    sets: Mapping[str, CaseSet],
+    device: torch.device,
+) -> dict[str, Any]:
+    summaries: dict[str, list[Summary]] = {name: [] for name in sets}
+    for weights in seeds:
+        restore = {run: Restorer(each.build(), device).restore for run, each in weights.items()}
+        models = {row: chain([restore[run] for run in runs]) for row, runs in rows.items()}
+        for name, cases in sets.items():
+            summaries[name].append(summarize(evaluate(models, cases, METRICS, device)))
+    tables = {name: _one_set(each) for name, each in summaries.items()}
+    return {"format": "clearway-experiment", "version": FORMAT_VERSION, "sets": tables}
+
+
+def as_markdown(comparison: Mapping[str, Any]) -> str:
+    lines = []
+    for name, table in comparison["sets"].items():
+        dark = len(table["darkness"]) > 1
+        levels = [f"Darkness {low:.2f}-{high:.2f}" for low, high in table["darkness"] if dark]
+        cells = [["Model", "PSNR", "SSIM", *levels], ["---"] * (3 + len(levels))]
+        for row in table["rows"]:
+            seeds = row["psnr_by_seed"]
+            spread = f" ± {stdev(seeds):.2f}" if len(seeds) > 1 and row["model"] != INPUT else ""
+            by_level = [f"{value:.2f}" for value in row["psnr_by_darkness"] if dark]
+            psnr = f"{row['psnr']:.2f}{spread}"
+            cells.append([row["model"], psnr, f"{row['ssim']:.3f}", *by_level])
+        lines += [f"## {name} ({table['count']} samples)", ""]
+        lines += [f"| {' | '.join(row)} |" for row in cells] + [""]
+    return "\n".join(lines)
