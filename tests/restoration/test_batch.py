@@ -7,6 +7,7 @@ from clearway import storage
 from clearway.benchmarks.records import Size
 from clearway.benchmarks.samples import hazy_picture
 from clearway.media.photos import encode_png
+from cluster.servers import S3
 from support import assert_refused, clearway, random_weights, result_of
 
 
@@ -39,3 +40,18 @@ def test_a_cluster_does_what_is_missing_with_the_pixels_of_a_local_run(folder):
     (folder / "in/bad.png").unlink()
     rerun = result_of(*command, "-o", "spread", "--cluster", cwd=folder)
     assert (rerun["restored"], rerun["skipped"]) == (0, 5)
+
+
+@pytest.mark.slow
+def test_a_bucket_is_restored_into_a_bucket(folder):
+    (folder / "s3").mkdir()
+    with S3(folder / "s3") as server:
+        bucket, options = server.bucket(), {"cwd": folder, "env": server.env}
+        (folder / "in" / os.fsdecode(b"latin\xe9.png")).unlink()  # Keys must be UTF-8.
+        result_of("restore", "in", "-o", f"{bucket}/raw", "--strength", 0, **options)
+        command = ["restore", f"{bucket}/raw", "-o", f"{bucket}/clear", "--cluster"]
+        assert result_of(*command, **options)["restored"] == 4
+        assert result_of(*command, **options)["skipped"] == 4
+        result_of("restore", f"{bucket}/clear", "-o", "fetched", "--strength", 0, **options)
+    result_of("restore", "in", "-o", "local", cwd=folder)
+    assert contents(folder / "fetched") == contents(folder / "local")

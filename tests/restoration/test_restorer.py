@@ -12,6 +12,7 @@ from clearway.benchmarks.records import Size
 from clearway.benchmarks.samples import hazy_picture
 from clearway.restoration import tiling
 from clearway.restoration.loading import load_restorer, read_weights
+from clearway.restoration.pixels import as_tensor
 from clearway.restoration.restorer import Restorer
 from clearway_models.networks import NETWORKS, ImportedNetwork
 from clearway_models.networks.classical import CLASSICAL
@@ -137,10 +138,16 @@ def test_tiles_cover_any_shape(height, width, tile):
     assert apart(restorer("clahe", tile).restore(picture), restorer("clahe").restore(picture)) <= 1
 
 
-def test_a_context_from_a_reduced_copy_matches_the_whole(monkeypatch):
+def test_a_context_gathered_in_strips_is_that_of_the_whole(monkeypatch):
     monkeypatch.setattr(tiling, "STRIP_PIXELS", 300_000)
-    picture = hazy_picture(Size(1601, 1203)).astype(np.uint16) * 257
-    assert apart(restorer("default", 512).restore(picture), restorer().restore(picture)) <= 257
+    image = as_tensor(hazy_picture(Size(1601, 1203)))
+    in_strips, whole = restorer("default", 512).context(image), restorer().context(image)
+    torch.testing.assert_close(in_strips, whole, rtol=0, atol=1e-5)
+
+
+def test_a_context_from_a_reduced_copy_is_near_that_of_the_whole():
+    picture = hazy_picture(Size(1201, 903))
+    assert apart(restorer("clahe", 512).restore(picture), restorer("clahe").restore(picture)) <= 3
 
 
 def test_a_module_that_pools_over_each_tile_leaves_no_step():

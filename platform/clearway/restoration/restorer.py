@@ -75,7 +75,7 @@ class Restorer:
     def context(self, image: Tensor) -> Tensor:
         """What the network makes of the whole of `image`, in fp32 on `device`."""
         if self._needs_tiles(image):
-            small = reduced(image, self.network.multiple, self.device)
+            small = reduced(image, self.network, self.device)
             release_freed_memory()
             return self._survey(small)
         return self._survey_whole(image.to(self.device))

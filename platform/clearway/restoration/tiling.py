@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from clearway.restoration.memory import release_freed_memory
 from clearway.restoration.pixels import from_unit, to_unit
 from clearway_models.networks.base import Network, Window
+from clearway_models.networks.default import THUMBNAIL, DefaultNetwork
 
 FEATHER = 32  # Tiles fade into each other, for networks that see further than their halo.
 REDUCED_PIXELS = 600_000
@@ -39,11 +40,19 @@ def padded(image: Tensor, multiple: int) -> Tensor:
     return F.pad(image, (0, right, 0, below), mode="replicate") if below or right else image
 
 
-def reduced(image: Tensor, multiple: int, device: torch.device) -> Tensor:
+def survey_size(network: Network, height: int, width: int) -> tuple[int, int]:
+    """The size of the copy that stands in for a large picture when its context is computed."""
+    if isinstance(network, DefaultNetwork):
+        return THUMBNAIL, THUMBNAIL  # All that it looks at, so tiles get the very same context.
+    scale = min(1.0, math.sqrt(REDUCED_PIXELS / (height * width)))
+    return round_up(height * scale, network.multiple), round_up(width * scale, network.multiple)
+
+
+def reduced(image: Tensor, network: Network, device: torch.device) -> Tensor:
     """A small fp32 copy of the padded picture, made in strips so that no large one exists."""
     height, width = image.shape[2:]
-    scale = min(1.0, math.sqrt(REDUCED_PIXELS / (height * width)))
-    rows, columns = (round_up(length * scale, multiple) for length in (height, width))
+    rows, columns = survey_size(network, height, width)
+    multiple = network.multiple
 
     def narrowed(strip: Tensor) -> Tensor:
         strip = padded(to_unit(strip.to(device)), multiple)
