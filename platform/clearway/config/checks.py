@@ -15,7 +15,7 @@ from clearway_models.objectives import OBJECTIVES
 def _known_keys() -> set[str]:
     tree = Config(name="any").model_dump()
     tree["validation"]["synthesis"] = tree["synthesis"]
-    return {*flatten(tree), "network.options", "loss"}
+    return {*flatten(tree), "network.options", "loss", "search"}
 
 
 def _describe(fault: Mapping[str, Any]) -> str:

@@ -30,7 +30,7 @@ class StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _parse(text: bytes | str, source: str) -> Any:
+def parse_yaml(text: bytes | str, source: str) -> Any:
     try:
         return yaml.load(text, StrictLoader)
     except yaml.MarkedYAMLError as error:
@@ -68,7 +68,7 @@ def read_recipe(recipe: str) -> Tree:
     text = storage.read_bytes(uri)
     if len(text) > MAX_RECIPE_BYTES:
         raise ClearwayError(f"{recipe}: a recipe is at most {MAX_RECIPE_BYTES:,} bytes")
-    tree = _parse(text, recipe)
+    tree = parse_yaml(text, recipe)
     if not isinstance(tree, dict):
         raise ClearwayError(f"{recipe}: a recipe is a YAML mapping of keys to values")
     parent = tree.pop("extends", "default")
@@ -94,8 +94,13 @@ def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Con
     changes: Tree = {}
     for override in overrides:
         key, _, value = override.partition("=")
-        changes = merge(changes, {key.strip(): _parse(value, key)})
+        changes = merge(changes, {key.strip(): parse_yaml(value, key)})
     return validated(_layer(read_recipe(recipe or "default"), changes), recipe or "default")
+
+
+def changed(config: Config, changes: Tree) -> Config:
+    """`config` with other values for some dotted keys, checked as a recipe is."""
+    return validated(_layer(config.model_dump(mode="json"), changes), config.name)
 
 
 def as_recipe(config: Config) -> str:

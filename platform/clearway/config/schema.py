@@ -85,3 +85,5 @@ class Config(Settings):
     train: Train = Train()
     optimizer: Optimizer = Optimizer()
     validation: Validation = Validation()
+    # Only `tune` reads this. It changes no single run, so it is left out of a run's settings.
+    search: dict[str, Any] = Field(default_factory=dict, exclude=True)

@@ -1,0 +1,5 @@
+"""The same as `clearway tune`."""
+
+from _launch import launch
+
+launch("tune")

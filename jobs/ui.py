@@ -1,0 +1,5 @@
+"""The same as `clearway ui`."""
+
+from _launch import launch
+
+launch("ui")

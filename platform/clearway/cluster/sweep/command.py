@@ -1,0 +1,133 @@
+"""A sweep from start to end: check, simulate, run the trials and register the winner."""
+
+from contextlib import ExitStack
+from dataclasses import astuple, dataclass
+from typing import Any
+
+from clearway import storage
+from clearway.cluster.environment import cluster_address
+from clearway.cluster.inputs import DataOptions, Inputs
+from clearway.cluster.placement import Placement, place
+from clearway.cluster.runtime import ray_session, require_lasting, require_shared
+from clearway.cluster.sweep.ledger import Ledger, drop_checkpoint
+from clearway.cluster.sweep.outcome import conclude
+from clearway.cluster.sweep.pruning import first_rung
+from clearway.cluster.sweep.records import Trial, read_trials, sweeps_root
+from clearway.cluster.sweep.tuning import run_trials
+from clearway.cluster.train import Stopped, check_run, stop_on_signal
+from clearway.config.recipes import changed
+from clearway.config.schema import Config
+from clearway.config.space import Space, search_space
+from clearway.datasets.digests import digest
+from clearway.progress import console, progress_bar
+from clearway.registry.client import connect, experiment_id
+from clearway.registry.sweeps import SweepRun, start_sweep
+from clearway.training.learner import build_objective
+from clearway.training.loop import Job
+from clearway.training.runs import claim, describe, run_name
+from clearway_models.weights import Weights
+
+
+@dataclass(frozen=True)
+class SweepOptions:
+    trials: int
+    name: str | None = None
+    parts: tuple[str, ...] = ()  # Of the default space.
+    workers: int = 1
+    parallel: int | None = None
+    prune: bool = True
+
+
+def _space(config: Config, data: DataOptions, warm: bool, parts: tuple[str, ...]) -> Space:
+    changes: dict[str, Any] = {}
+    fixed = {"network": "--from decides the network"} if warm else {}
+    if config.train.steps:
+        fixed["train.epochs"] = "train.steps decides a trial's length"
+    if data.photos is None and data.dataset is None:
+        fixed["synthesis"] = "nothing is simulated when training on pairs"
+    else:
+        changes["train.fresh"] = True
+        if data.pairs is None and config.validation.synthesis is None:
+            # Spelt out, so that the winner's recipe is validated as its trial was.
+            changes["validation.synthesis"] = config.synthesis.model_dump(mode="json")
+    base = changed(config, changes).model_copy(update={"search": config.search})
+    return search_space(base, parts, fixed)
+
+
+def _name(chosen: str | None, config: Config, settings: Any, data: DataOptions) -> str:
+    """Unless one is chosen it follows from the command, so that the same command resumes."""
+    places = [each and storage.absolute(each) for each in astuple(data)]
+    derived = f"{config.name[:70]}-{digest(settings, places)[:8]}"
+    return run_name(derived if chosen is None else chosen, config.name)
+
+
+def _unfinished(trials: list[Trial], budget: int) -> int:
+    return max(0, budget - len(trials)) + sum(trial.state == "running" for trial in trials)
+
+
+def _search(
+    ledger: Ledger, options: SweepOptions, placement: Placement, parallel: int, name: str
+) -> None:
+    config = ledger.job.config
+    shares = [stage.share for stage in build_objective(config).stages()]
+    rounds = config.validation.rounds
+    with stop_on_signal() as stop:
+        first = first_rung(rounds, shares) if options.prune else rounds
+        run_trials(ledger, placement, parallel, first, stop)
+    if left := _unfinished(ledger.trials, options.trials):
+        raise Stopped(f"stopped and saved '{name}' with {left} trials to go. To go on, rerun")
+
+
+def _announce(name: str, job: Job, space: Space, left: int, parallel: int) -> None:
+    console.print(f"Sweep {name}: {left} trials of {job.steps} steps, {parallel} at a time, over")
+    for key, dimension in space.dimensions.items():
+        console.print(f"  {key}: {dimension}")
+    held, limit = sum(chunk.rows for chunk in job.data.validation), job.config.validation.limit
+    cut = f" of {held} (see validation.limit)" if held > limit else ""
+    console.print(f"Every trial is scored by PSNR on the same {min(held, limit)} pairs{cut}.")
+
+
+def tune(
+    config: Config, data: DataOptions, initial: Weights | None, options: SweepOptions
+) -> dict[str, Any]:
+    """Run, resume or extend a sweep."""
+    space = _space(config, data, initial is not None, options.parts)
+    config = space.base
+    searched = {key: str(dimension) for key, dimension in space.dimensions.items()}
+    settings = describe(config, initial) | {"search": searched}
+    name = _name(options.name, config, settings, data)
+    folder = storage.join(sweeps_root(), name)
+    with ExitStack() as stack:
+        if cluster_address():
+            stack.enter_context(ray_session())
+        record = stack.enter_context(claim(folder, name))
+        record.check(settings)
+        trials = read_trials(folder)
+        left = _unfinished(trials, options.trials)
+        parallel = max(1, min(left, options.parallel or place(None).workers // options.workers))
+        placement = place(options.workers, parallel)
+        check_run(config, initial, placement)
+        inputs = Inputs(config, data, placement.workers)
+        if left or not inputs.ready:
+            experiment_id(connect())  # A server that refuses must say so before a long simulation.
+            stack.enter_context(ray_session())
+            require_shared(folder)
+            require_lasting(folder)
+            inputs.prepare()
+        job = Job(config, inputs.data(config), folder, initial)
+        record.check({"dataset": job.data.fingerprint})
+        if not record.tracking_id:
+            record.tracking_id = start_sweep(name, job, searched, inputs.uri)
+            record.save(folder)
+
+        run = SweepRun(record.tracking_id, name, inputs.uri)
+        with run.running(interruptions=(Stopped, KeyboardInterrupt, SystemExit)):
+            if left:
+                _announce(name, job, space, left, parallel)
+                total = max(len(trials), options.trials)
+                with progress_bar("Trials", total, total - left) as bar:
+                    ledger = Ledger(job, space, trials, options.trials, run, bar)
+                    _search(ledger, options, placement, parallel, name)
+            for trial in trials:
+                drop_checkpoint(trial, folder)  # A pruned trial saves one after it is closed.
+            return {**conclude(folder, space, trials, run), "name": name}

@@ -1,0 +1,74 @@
+"""The Ray Tune actor that runs trials, one after another, each under Ray Train."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray import tune
+
+from clearway.cluster.fitting import fit
+from clearway.cluster.placement import Placement
+from clearway.training.loop import Job, Progress
+from clearway_models.errors import ClearwayError
+
+METRIC, ROUND, NEWS = "psnr", "round", "news"
+REPORT_SECONDS = 3
+
+
+@dataclass
+class News:
+    """What a trial has done since its last result."""
+
+    progress: list[Progress] = field(default_factory=list)
+    seconds: float = 0
+    finished: bool = False
+    fault: str | None = None
+
+
+def _results(job: Job, placement: Placement, stop: threading.Event) -> Iterator[dict[str, Any]]:
+    """A result for each round of validation, some between them, and one at the end."""
+    news, scores = News(), list[float]()
+    heard = reported = time.monotonic()
+    try:
+        for progress in fit(job, placement, stop):
+            before, heard = heard, time.monotonic()
+            news.progress.append(progress)
+            if progress.started:
+                scores = []  # It brings the whole history again.
+            else:
+                news.seconds += heard - before
+            rounds = []
+            for record in progress.records:
+                if "validation/psnr" in record:
+                    scores.append(record["validation/psnr"])
+                    rounds.append({ROUND: len(scores), METRIC: max(scores)})
+            for result in rounds or [{}] * (heard - reported > REPORT_SECONDS):
+                yield {NEWS: news, **result}
+                news, reported = News(), heard
+        news.finished = True
+    except ClearwayError as error:
+        news.fault = str(error)
+    yield {NEWS: news, "done": True}
+
+
+class TrialRunner(tune.Trainable):
+    def setup(self, config: dict[str, Any]) -> None:
+        self.stopping = threading.Event()
+        self.results = _results(*ray.get(config["order"]), self.stopping)
+
+    def step(self) -> dict[str, Any]:
+        return next(self.results)
+
+    def cleanup(self) -> None:
+        """Wait for the workers to save and leave, so that the next trial has their devices."""
+        self.stopping.set()
+        for _ in self.results:
+            pass
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self.setup(new_config)
+        return True
