@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
+from PIL import Image
 
 from clearway_models.networks import build_network
 from clearway_models.weights import Weights
@@ -49,3 +51,19 @@ def random_weights(name, seed=0):
             if not parameter.any():
                 parameter.normal_(0, 0.01)
     return Weights(name, {}, network.state_dict())
+
+
+def scene(seed, height=48, width=64):
+    """A smooth, colourful picture with some edges, different for each seed."""
+    random = np.random.default_rng(seed)
+    blobs = Image.fromarray(random.integers(0, 256, (4, 5, 3), np.uint8))
+    blocks = Image.fromarray(random.integers(0, 256, (6, 8, 3), np.uint8))
+    size = (width, height)
+    return np.array(Image.blend(blobs.resize(size), blocks.resize(size, Image.NEAREST), 0.3))
+
+
+def photo_folder(folder, count=6, height=48, width=64):
+    folder.mkdir(parents=True, exist_ok=True)
+    for index in range(count):
+        Image.fromarray(scene(index, height, width + 2 * index)).save(folder / f"p{index}.png")
+    return folder

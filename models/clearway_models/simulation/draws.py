@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 WORD = 0xFFFFFFFF
+GOLDEN = 0x9E3779B9  # Keeps seed 0 away from the hash's fixed point.
 TABLE_WIDTH = 704
 
 
@@ -32,7 +33,7 @@ class Draws:
     """Draws for a batch, shaped (N, count, 1, 1) so that they broadcast over images."""
 
     def __init__(self, seeds: Tensor, stream: int = 0) -> None:
-        self._keys = _scramble(_scramble(seeds & WORD) ^ (stream + 1))
+        self._keys = _scramble(_scramble(seeds & WORD) ^ (GOLDEN + stream))
         self._table = _uniform(self._keys, TABLE_WIDTH)
         self._taken = 0
         self.parameters: dict[str, Tensor] = {}

@@ -1,4 +1,4 @@
-"""Replays a whole training step as one CUDA graph: launching its kernels costs more than they do."""
+"""Replays a training step as one CUDA graph: launching its kernels costs more than they do."""
 
 from collections.abc import Callable, Mapping
 

@@ -1,0 +1,98 @@
+import io
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy import ndimage
+
+from clearway_models.simulation import camera, jpeg, physics
+from clearway_models.simulation.depth import FAR, NEAR, from_disparity, prior_depth
+from clearway_models.simulation.draws import Draws
+from support import scene
+
+
+def value(number):
+    return torch.full((1, 1, 1, 1), number)
+
+
+def batch(rgb):
+    return torch.from_numpy(rgb).permute(2, 0, 1)[None] / 255
+
+
+def test_darkening():
+    # 0.6 * (0.9 * 0.5) ** 2 = 0.6 * 0.2025
+    assert physics.darken(value(0.5), value(0.9), value(0.6), value(2.0)) == pytest.approx(0.1215)
+
+
+def test_haze():
+    transmitted = physics.transmission(value(5.0), value(0.2))
+    assert transmitted.item() == pytest.approx(0.3678794)
+    # 0.2 / e + 0.9 * (1 - 1 / e)
+    assert physics.add_haze(value(0.2), transmitted, value(0.9)).item() == pytest.approx(0.6424844)
+
+
+def test_airlight_is_the_mean_of_the_brightest_thousandth():
+    image = torch.full((1, 3, 40, 50), 0.1)
+    image[0, :, 3, 4] = torch.tensor([0.9, 0.8, 0.7])
+    image[0, :, 30, 9] = torch.tensor([0.7, 0.6, 0.9])
+    image[0, :, 20, 20] = 0.5
+    assert physics.brightest_colour(image).flatten().tolist() == pytest.approx([0.8, 0.7, 0.8])
+
+
+@pytest.mark.parametrize("level", [0.3, 0.8])
+def test_noise_variance_in_linear_light(level):
+    normal = Draws(torch.tensor([1])).white_noise(256, 256)
+    noisy = camera.add_noise(torch.full((1, 3, 256, 256), level), value(0.02), value(0.002), normal)
+    sensed = noisy[0, 0, ::2, ::2] ** 2.2  # Demosaicing leaves red sites as they were sensed.
+    assert sensed.mean().item() == pytest.approx(level**2.2, rel=0.01)
+    assert sensed.var().item() == pytest.approx(0.02**2 * level**2.2 + 0.002**2, rel=0.05)
+
+
+def test_demosaic_matches_the_published_kernels():
+    raw = np.random.default_rng(0).random((12, 14)).astype(np.float32)
+    green = [[0, 0, -1, 0, 0], [0, 0, 2, 0, 0], [-1, 2, 4, 2, -1]]
+    beside = [[0, 0, 0.5, 0, 0], [0, -1, 0, -1, 0], [-1, 4, 5, 4, -1]]
+    across = [[0, 0, -1.5, 0, 0], [0, 2, 0, 2, 0], [-1.5, 0, 6, 0, -1.5]]
+    green, beside, across = (np.array(top + top[1::-1]) / 8 for top in (green, beside, across))
+    result = camera.demosaic(torch.from_numpy(raw)[None, None])[0].numpy()
+    sites = [
+        (1, 0, 0, green), (1, 1, 1, green), (0, 0, 1, beside), (0, 1, 0, beside.T),
+        (0, 1, 1, across), (2, 1, 0, beside), (2, 0, 1, beside.T), (2, 0, 0, across),
+    ]  # fmt: skip
+    for channel, row, column, kernel in sites:
+        expected = ndimage.correlate(raw, kernel, mode="mirror")[row::2, column::2]
+        np.testing.assert_allclose(result[channel, row::2, column::2], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("quality", [30, 70])
+def test_jpeg_makes_the_errors_that_libjpeg_makes(quality):
+    rgb, file = scene(1, 64, 80), io.BytesIO()
+    Image.fromarray(rgb).save(file, "JPEG", quality=quality, subsampling="4:2:0")
+    real = batch(np.array(Image.open(file)))
+    ours = jpeg.compress(batch(rgb), value(quality / 100))
+    assert (ours - real).abs().mean() < 0.4 * (batch(rgb) - real).abs().mean()
+
+
+def test_draws_are_uniform_and_independent():
+    draws = Draws(torch.arange(20_000))
+    values = torch.cat([draws.uniform((2, 4)), draws.uniform((2, 4))], 1).flatten(1)
+    assert 2 < values.min() < 2.01 and 3.99 < values.max() < 4
+    assert values.var().item() == pytest.approx(1 / 3, rel=0.03)
+    neighbours = torch.stack([values[1:, 0], values[1:, 1], values[:-1, 0]])
+    assert (torch.corrcoef(neighbours) - torch.eye(3)).abs().max() < 0.03
+
+
+def test_disparity_of_any_unit_lands_on_the_depth_scale():
+    ramp = torch.linspace(0, 1, 1000).view(1, 1, 1, -1)
+    depth = from_disparity(ramp)
+    assert (depth[..., 0].item(), depth[..., -1].item()) == pytest.approx((FAR, NEAR))
+    torch.testing.assert_close(from_disparity(300 * ramp + 7), depth, atol=1e-3, rtol=0)
+
+
+def test_the_prior_puts_sky_behind_ground_that_recedes():
+    rgb = np.random.default_rng(0).integers(20, 120, (120, 160, 3), np.uint8)
+    rgb[:40] = (110, 160, 230)
+    depth = prior_depth(batch(rgb))[0, 0]
+    assert depth[:30].min() > 8
+    assert 6 > depth[55].mean() > depth[90].mean() > depth[-1].mean() >= NEAR
