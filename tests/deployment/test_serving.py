@@ -24,6 +24,7 @@ from clearway.restoration.restorer import Restorer
 from support import random_weights
 
 WEIGHTS = random_weights("default")
+WEIGHTS.state["curve.bias"].add_(0.3)  # So that every picture plainly changes.
 HAZY = data.coffee()[:45, :67] // 2 + 90
 # What the first release stored in each model. Such models must load for ever: never edit this.
 FIRST_STORED_CODE = """
