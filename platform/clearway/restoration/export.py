@@ -15,7 +15,6 @@ from skimage import data, transform
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-import clearway
 from clearway import storage
 from clearway.restoration.restorer import Restorer
 from clearway_models.errors import ClearwayError
@@ -109,7 +108,7 @@ def _convert(network: Network, name: str) -> bytes:
     model.graph.output[0].type.CopyFrom(model.graph.input[0].type)  # In place of a long formula.
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths.
-    onnx.helper.set_model_props(model, {"clearway": clearway.__version__, "network": name})
+    onnx.helper.set_model_props(model, {"network": name})
     return model.SerializeToString()
 
 
