@@ -1,7 +1,7 @@
 """A sweep from start to end: check, simulate, run the trials and register the winner."""
 
 from contextlib import ExitStack
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from clearway import storage
@@ -13,18 +13,17 @@ from clearway.cluster.sweep.ledger import Ledger, drop_checkpoint
 from clearway.cluster.sweep.outcome import conclude
 from clearway.cluster.sweep.pruning import first_rung
 from clearway.cluster.sweep.records import Trial, read_trials, sweeps_root
+from clearway.cluster.sweep.setup import sweep_name, sweep_space
 from clearway.cluster.sweep.tuning import run_trials
 from clearway.cluster.train import Stopped, check_run, stop_on_signal
-from clearway.config.recipes import changed
 from clearway.config.schema import Config
-from clearway.config.space import Space, search_space
-from clearway.datasets.digests import digest
+from clearway.config.space import Space
 from clearway.progress import console, progress_bar
 from clearway.registry.client import connect, experiment_id
 from clearway.registry.sweeps import SweepRun, start_sweep
 from clearway.training.learner import build_objective
 from clearway.training.loop import Job
-from clearway.training.runs import claim, describe, run_name
+from clearway.training.runs import claim, describe
 from clearway_models.weights import Weights
 
 
@@ -36,29 +35,6 @@ class SweepOptions:
     workers: int = 1
     parallel: int | None = None
     prune: bool = True
-
-
-def _space(config: Config, data: DataOptions, warm: bool, parts: tuple[str, ...]) -> Space:
-    changes: dict[str, Any] = {}
-    fixed = {"network": "--from decides the network"} if warm else {}
-    if config.train.steps:
-        fixed["train.epochs"] = "train.steps decides a trial's length"
-    if data.photos is None and data.dataset is None:
-        fixed["synthesis"] = "nothing is simulated when training on pairs"
-    else:
-        changes["train.fresh"] = True
-        if data.pairs is None and config.validation.synthesis is None:
-            # Spelt out, so that the winner's recipe is validated as its trial was.
-            changes["validation.synthesis"] = config.synthesis.model_dump(mode="json")
-    base = changed(config, changes).model_copy(update={"search": config.search})
-    return search_space(base, parts, fixed)
-
-
-def _name(chosen: str | None, config: Config, settings: Any, data: DataOptions) -> str:
-    """Unless one is chosen it follows from the command, so that the same command resumes."""
-    places = [each and storage.absolute(each) for each in astuple(data)]
-    derived = f"{config.name[:70]}-{digest(settings, places)[:8]}"
-    return run_name(derived if chosen is None else chosen, config.name)
 
 
 def _unfinished(trials: list[Trial], budget: int) -> int:
@@ -91,11 +67,11 @@ def tune(
     config: Config, data: DataOptions, initial: Weights | None, options: SweepOptions
 ) -> dict[str, Any]:
     """Run, resume or extend a sweep."""
-    space = _space(config, data, initial is not None, options.parts)
+    space = sweep_space(config, data, initial is not None, options.parts)
     config = space.base
     searched = {key: str(dimension) for key, dimension in space.dimensions.items()}
     settings = describe(config, initial) | {"search": searched}
-    name = _name(options.name, config, settings, data)
+    name = sweep_name(options.name, config, settings, data)
     folder = storage.join(sweeps_root(), name)
     with ExitStack() as stack:
         if cluster_address():

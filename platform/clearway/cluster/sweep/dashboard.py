@@ -57,6 +57,7 @@ class SweepsApp:
             sweeps.setdefault(name, []).append(trial)
         studies = InMemoryStorage()
         for name, trials in sweeps.items():
+            trials.sort(key=lambda trial: trial.number)
             as_study(trials, storage=studies, study_name=name)
         self.names, self.app = dict.fromkeys(sweeps), optuna_dashboard.wsgi(studies)
 

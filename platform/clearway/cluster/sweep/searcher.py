@@ -8,7 +8,6 @@ from typing import Any
 import ray
 from ray.tune.search import Searcher
 
-from clearway.cluster.placement import Placement
 from clearway.cluster.sweep.ledger import Ledger
 from clearway.cluster.sweep.records import Trial
 from clearway.cluster.sweep.trainable import METRIC, NEWS, ROUND, News
@@ -18,9 +17,9 @@ from clearway_models.errors import ClearwayError
 class SweepSearcher(Searcher):
     """Ray's OptunaSearch cannot take up an interrupted trial, and calls a pruned one complete."""
 
-    def __init__(self, ledger: Ledger, placement: Placement, stop: threading.Event) -> None:
+    def __init__(self, ledger: Ledger, stop: threading.Event) -> None:
         super().__init__(METRIC, "max")
-        self.ledger, self.placement, self.stop = ledger, placement, stop
+        self.ledger, self.stop = ledger, stop
         self.running: dict[str, Trial] = {}
         self.fault: ClearwayError | None = None
 
@@ -38,7 +37,7 @@ class SweepSearcher(Searcher):
             if not self.stop.is_set() and (opened := self.ledger.open_next()):
                 trial, job = opened
                 self.running[trial_id] = trial
-                return {"number": trial.number, "order": ray.put((job, self.placement))}
+                return {"number": trial.number, "job": ray.put(job)}
         return Searcher.FINISHED
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:

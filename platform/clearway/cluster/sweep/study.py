@@ -52,7 +52,8 @@ def _frozen(trial: Trial) -> FrozenTrial:
         user_attrs={key: text for key, text in notes.items() if text},
     )
     frozen.datetime_start = _local(trial.started)
-    frozen.datetime_complete = _local(trial.ended) if trial.ended else None
+    if trial.ended:
+        frozen.datetime_complete = _local(trial.ended)
     return frozen
 
 

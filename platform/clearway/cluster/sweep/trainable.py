@@ -1,4 +1,4 @@
-"""The Ray Tune actor that runs trials, one after another, each under Ray Train."""
+"""The Ray Tune actor that runs trials, one after another, on its crew of Ray Train workers."""
 
 import threading
 import time
@@ -9,8 +9,8 @@ from typing import Any
 import ray
 from ray import tune
 
-from clearway.cluster.fitting import fit
 from clearway.cluster.placement import Placement
+from clearway.cluster.sweep.crew import Crew
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 
@@ -28,12 +28,12 @@ class News:
     fault: str | None = None
 
 
-def _results(job: Job, placement: Placement, stop: threading.Event) -> Iterator[dict[str, Any]]:
+def _results(job: Job, crew: Crew, stop: threading.Event) -> Iterator[dict[str, Any]]:
     """A result for each round of validation, some between them, and one at the end."""
     news, scores = News(), list[float]()
     heard = reported = time.monotonic()
     try:
-        for progress in fit(job, placement, stop):
+        for progress in crew.fit(job, stop):
             before, heard = heard, time.monotonic()
             news.progress.append(progress)
             if progress.started:
@@ -56,19 +56,27 @@ def _results(job: Job, placement: Placement, stop: threading.Event) -> Iterator[
 
 class TrialRunner(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
-        self.stopping = threading.Event()
-        self.results = _results(*ray.get(config["order"]), self.stopping)
+        self.crew = Crew(Placement(*config["placement"]))
+        self._begin(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._end()
+        self._begin(new_config)
+        return True
 
     def step(self) -> dict[str, Any]:
         return next(self.results)
 
     def cleanup(self) -> None:
-        """Wait for the workers to save and leave, so that the next trial has their devices."""
+        self._end()
+        self.crew.dismiss()
+
+    def _begin(self, config: dict[str, Any]) -> None:
+        self.stopping = threading.Event()
+        self.results = _results(ray.get(config["job"]), self.crew, self.stopping)
+
+    def _end(self) -> None:
+        """Wait for a trial that was stopped early to save and leave."""
         self.stopping.set()
         for _ in self.results:
             pass
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.cleanup()
-        self.setup(new_config)
-        return True

@@ -30,12 +30,13 @@ def run_trials(
     """Until the budget is spent, or `stop` is set and the running trials are saved."""
     if not os.environ.get(LOG_VARIABLE):
         logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # The ledger tells of failures.
-    searcher = SweepSearcher(ledger, placement, stop)
+    searcher = SweepSearcher(ledger, stop)
     rounds = ledger.job.config.validation.rounds
     # The sweep's own record is what a rerun reads, so Tune's files are scratch.
     with TemporaryDirectory(prefix="clearway-tune-") as scratch, variables(TUNE_SETTINGS):
         tune.Tuner(
             tune.with_resources(TrialRunner, {"cpu": RUNNER_CPUS}),
+            param_space={"placement": list(placement)},
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=Pruner(rounds, first_rung, ledger.trials, stop),
