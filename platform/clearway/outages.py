@@ -1,4 +1,4 @@
-"""Waits for a service that has gone away. One that has never answered, or says no, fails at once."""
+"""Waits for a service that has gone away. One that never answered, or says no, fails at once."""
 
 import os
 import socket

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -71,12 +72,15 @@ class Background:
         self.out, self.err = TemporaryFile(), TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             list(map(str, command)),
-            env={**os.environ, **(env or {})},
+            # Threads that spin while they wait make tiny runs crawl on a busy machine.
+            env={**os.environ, "OMP_WAIT_POLICY": "PASSIVE", **(env or {})},
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=self.out,
             stderr=self.err,
             start_new_session=True,
+            # A shell starts a background pytest with Ctrl-C ignored, and children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.pid = self.process.pid
 

@@ -53,7 +53,7 @@ def job_on(dataset, folder, *overrides, recipe="demo"):
 
 
 def train_here(job, observer=lambda progress: False):
-    return Training(job, Team(torch.device("cpu")), observer).run()
+    return Training(job, Team(torch.device("cpu")), lambda news: bool(observer(news))).run()
 
 
 def saved_step(folder):
@@ -77,7 +77,7 @@ def assert_same_run(folder, reference):
     assert ours.step == theirs.step > 0
     assert without_speed(ours.history) == without_speed(theirs.history)
     torch.testing.assert_close(ours.learner, theirs.learner, rtol=0, atol=0)
-    weights = {storage.checksum(f"{each}/weights.safetensors") for each in (folder, reference)}
+    weights = {storage.read_bytes(f"{each}/weights.safetensors") for each in (folder, reference)}
     assert len(weights) == 1
 
 

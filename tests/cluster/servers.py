@@ -4,16 +4,20 @@ import json
 import shutil
 import sys
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import boto3
+import pytest
 import requests
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from s3fs import S3FileSystem
 
+from clearway.cluster.environment import variables
 from clearway.cluster.head import free_port
+from clearway.registry.server import SETTINGS
 from cluster.processes import Background, start_clearway
 from support import ROOT
 
@@ -21,11 +25,20 @@ KEY, SECRET = "test-key-id", "test/secret/that-must-not-leak"
 SCRIPTS = Path(sys.executable).parent
 
 
+def program(name):
+    """Until .ci/services has been run, a missing program skips the tests that need it."""
+    found = shutil.which(name, path=ROOT / ".venv/services/bin") or shutil.which(name)
+    if not found and not (ROOT / ".venv/services").exists():
+        pytest.skip(f"needs {name}: run .ci/services")
+    assert found, f"{name} is missing: run .ci/services again"
+    return found
+
+
 class Server:
     """Can be killed, and started again on the same port with the same data."""
 
     def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+        self.folder, self.port, self.stack = folder, free_port(), ExitStack()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def __enter__(self):
@@ -33,10 +46,10 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        self.running.__exit__()
+        self.stack.close()
 
     def start(self):
-        self.running = self.launch()
+        self.running = self.stack.enter_context(self.launch())
         self.running.until(self.answers, type(self).__name__)
 
     def kill(self):
@@ -68,13 +81,18 @@ class S3(Server):
             config=Config(retries={"total_max_attempts": 1}),
         )
 
+    def __enter__(self):
+        """This process, and those that it starts, use the server until the context ends."""
+        self.stack.enter_context(variables(self.env))
+        self.stack.callback(S3FileSystem.clear_instance_cache)
+        return super().__enter__()
+
     def launch(self):
-        weed = shutil.which("weed", path=ROOT / ".venv/services/bin") or shutil.which("weed")
-        assert weed, "these tests need SeaweedFS: run .ci/services, or put `weed` on the PATH"
         return Background(
-            *f"{weed} server -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.port.iceberg=0".split(),
+            program("weed"),
+            *["server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0"],
             *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=1000"),
-            *("-master.electionTimeout=300ms", "-master.raftHashicorp=false"),
+            "-master.electionTimeout=300ms",
             *(f"-dir={self.folder}", f"-s3.config={self.folder}/s3.json"),
             *(f"-{name}={port}" for name, port in self.ports.items()),
             cwd=self.folder,
@@ -91,18 +109,20 @@ class S3(Server):
 
 
 class Mlflow(Server):
-    """Clients put artifacts straight into `artifacts`, a folder or a bucket."""
+    """Artifacts go to the bucket `artifacts`: straight from clients, or `proxied` by the server."""
 
-    def __init__(self, folder, artifacts):
+    def __init__(self, folder, artifacts, proxied=False):
         super().__init__(folder)
+        direct = ["--no-serve-artifacts", f"--default-artifact-root={artifacts}"]
+        self.options = [f"--artifacts-destination={artifacts}"] if proxied else direct
         self.artifacts, self.env = artifacts, {"MLFLOW_TRACKING_URI": self.url}
 
     def launch(self):
         return Background(
             *(sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={self.port}"),
             *("--workers=1", f"--backend-store-uri=sqlite:///{self.folder}/mlflow.db"),
-            *("--no-serve-artifacts", f"--default-artifact-root={self.artifacts}"),
-            env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"},
+            *self.options,
+            env=SETTINGS,
             cwd=self.folder,
         )
 
@@ -135,6 +155,6 @@ def running_head(*arguments, env=None):
         # An ordinary shell has none of the settings that importing Clearway gave this process.
         own["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = str(int(sys.platform == "linux"))
         ports = ["--port", free_port(), "--dashboard-port", free_port()]
-        variables = own | {"CLEARWAY_HOME": f"{folder}/home"} | (env or {})
-        with start_clearway("cluster", *ports, *arguments, env=variables, cwd=ROOT) as running:
+        settings = own | {"CLEARWAY_HOME": f"{folder}/home"} | (env or {})
+        with start_clearway("cluster", *ports, *arguments, env=settings, cwd=ROOT) as running:
             yield Head(running, own)

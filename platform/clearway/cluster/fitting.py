@@ -15,7 +15,7 @@ import torch
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from clearway.cluster.mapping import ray_map
-from clearway.cluster.placement import Placement
+from clearway.cluster.placement import Placement, readers
 from clearway.cluster.process_group import ProcessGroup
 from clearway.outages import expect_answers
 from clearway.training.loop import Job, Progress, Training
@@ -24,12 +24,11 @@ from clearway_models.errors import ClearwayError
 
 RESTARTS = 3
 POLL_SECONDS = 0.2
-READERS = 2  # For each worker.
 
 
 @dataclass
 class Mailbox:
-    """An actor between the workers and the driver, which alone draws progress and talks to MLflow."""
+    """An actor between the workers and the driver, which alone draws progress and uses MLflow."""
 
     news: list[Progress] = field(default_factory=list)
     stop: bool = False
@@ -58,7 +57,8 @@ def _work(order: dict[str, Any]) -> None:
     expect_answers()
     job = ray.get(order["job"])
     # Readers reserve no CPU, so they run even when the workers of several jobs hold them all.
-    reader = partial(ray_map, cpus=0, tasks=READERS, ahead_bytes=job.config.train.memory_gb * 2**29)
+    tasks, ahead = readers(context.get_local_world_size()), job.config.train.memory_gb * 2**30 / 2
+    reader = partial(ray_map, cpus=0, tasks=tasks, ahead_bytes=ahead)
     try:
         Training(job, team, observer, reader).run()
     except ClearwayError as error:  # A restart would only meet it again.
@@ -93,6 +93,8 @@ def _trainer(
             num_workers=placement.workers,
             use_gpu=placement.gpu,
             resources_per_worker=placement.resources,
+            # GPUs talk fastest within a node; a CPU worker's threads assume a share of each node.
+            placement_strategy="PACK" if placement.gpu else "SPREAD",
         ),
         # The loop keeps its own checkpoints, so Ray Train stores nothing that must last or be
         # shared. Its controller, the only reader, runs on the driver's node.

@@ -10,6 +10,7 @@ from clearway_models.errors import ClearwayError
 
 # Workers that reserve every CPU starve other jobs' Ray Data, which then hangs without a word.
 WORKER_CPU_SHARE = 0.5
+MOST_READERS = 8
 
 
 class Placement(NamedTuple):
@@ -22,12 +23,21 @@ class Placement(NamedTuple):
         return {"CPU": WORKER_CPU_SHARE * self.threads, "GPU": int(self.gpu)}
 
 
+def _own_cpus() -> int:
+    return int(ray._private.utils.get_num_cpus())  # Unlike `os`, this knows a container's limit.
+
+
+def readers(workers_here: int) -> int:
+    """How many tasks read data for one of this node's workers."""
+    return max(1, min(MOST_READERS, _own_cpus() // workers_here - 1))
+
+
 def _capacity() -> list[tuple[int, int]]:
     """The CPUs and GPUs of each node. A private Ray need not be running yet."""
     if ray.is_initialized() or cluster_address():
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
-    return [(int(ray._private.utils.get_num_cpus()), torch.cuda.device_count())]
+    return [(_own_cpus(), torch.cuda.device_count())]
 
 
 def place(workers: int | None, jobs: int = 1) -> Placement:

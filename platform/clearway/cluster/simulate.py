@@ -11,9 +11,14 @@ from clearway.datasets.manifest import Manifest
 from clearway.datasets.shards import shards_intact
 
 
+def intact_dataset(plan: Plan) -> Manifest | None:
+    finished = plan.finished()
+    return finished if finished and shards_intact(plan.uri, finished.shards) else None
+
+
 def simulate(plan: Plan) -> Manifest:
     """The planned dataset. Only the shards that are missing or damaged are made."""
-    if (finished := plan.finished()) and shards_intact(plan.uri, finished.shards):
+    if finished := intact_dataset(plan):
         return finished
     first = plan.tasks[0].sources[0]
     with ray_session():

@@ -1,0 +1,86 @@
+"""The image, the compose file and the KubeRay manifests, as far as they can be checked unrun."""
+
+import json
+import shlex
+import shutil
+import stat
+import subprocess
+
+import kubernetes_validate
+import pytest
+import typer
+import yaml
+
+from clearway.cli.app import build_app
+from cluster.servers import SCRIPTS, program
+from support import ROOT
+
+INFRA = ROOT / "infra"
+SECRETS = ("RAY_AUTH_TOKEN", "POSTGRES_PASSWORD", "S3_KEY", "S3_SECRET")
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, env={"PATH": "/usr/bin:/bin"})
+
+
+def manifest(name):
+    return yaml.safe_load((INFRA / "kuberay" / name).read_text())
+
+
+@pytest.fixture
+def infra(tmp_path):
+    return shutil.copytree(INFRA, tmp_path / "infra", ignore=shutil.ignore_patterns(".env"))
+
+
+def compose(infra):
+    return run(program("docker-compose"), "-f", infra / "compose.yaml", "config", "--format=json")
+
+
+def test_the_dockerfile_passes_hadolint():
+    done = run(SCRIPTS / "hadolint", INFRA / "Dockerfile")
+    assert done.returncode == 0, done.stdout
+
+
+def test_compose_has_no_default_secret(infra):
+    assert run(infra / "make-env").returncode == 0
+    made = (infra / ".env").read_text()
+    assert stat.S_IMODE((infra / ".env").stat().st_mode) == 0o600
+    assert len({line.partition("=")[2] for line in made.splitlines()}) == len(SECRETS)
+    assert run(infra / "make-env").returncode != 0 and (infra / ".env").read_text() == made
+    for name in SECRETS:
+        (infra / ".env").write_text(made.replace(f"{name}=", "UNUSED="))
+        done = compose(infra)
+        assert done.returncode != 0 and name in done.stderr
+
+
+def test_compose_publishes_on_loopback_only(infra):
+    run(infra / "make-env")
+    done = compose(infra)
+    assert done.returncode == 0, done.stderr
+    services = json.loads(done.stdout)["services"]
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["target"] for port in ports} == {5000, 8080, 8265, 8333}
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert all(services[n]["environment"]["RAY_AUTH_TOKEN"] for n in ("ray-head", "ray-worker"))
+
+
+def test_the_pods_fit_the_kubernetes_schema():
+    spec = manifest("cluster.yaml")["spec"]
+    assert spec["authOptions"] == {"mode": "token"}
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ray"}, **group["template"]}
+        kubernetes_validate.validate(pod, "1.34", strict=True)
+
+
+def test_the_declared_gpus_are_those_that_the_cluster_can_reach():
+    most = sum(
+        group["maxReplicas"] * int(container["resources"]["limits"].get("nvidia.com/gpu", 0))
+        for group in manifest("cluster.yaml")["spec"]["workerGroupSpecs"]
+        for container in group["template"]["spec"]["containers"]
+    )
+    (settings,) = manifest("kustomization.yaml")["configMapGenerator"]
+    assert f"CLEARWAY_AUTOSCALED_GPUS={most}" in settings["literals"]
+    _, script, *arguments = shlex.split(manifest("job.yaml")["spec"]["entrypoint"])
+    train = typer.main.get_command(build_app()).commands["train"]
+    assert (ROOT / script).exists()
+    assert 1 < train.make_context("train", arguments).params["workers"] <= most
