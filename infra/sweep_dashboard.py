@@ -1,0 +1,8 @@
+"""The sweep dashboard of `clearway ui`, on all of a container's interfaces, for Docker."""
+
+import signal
+
+from clearway.cluster.sweep.dashboard import optuna_server
+
+with optuna_server("0.0.0.0", 8080):
+    signal.pause()
