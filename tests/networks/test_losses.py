@@ -66,9 +66,9 @@ def test_ms_ssim_is_the_librarys_and_survives_anticorrelation():
     truth, other = batch(scene(0, 176, 176)), batch(scene(1, 176, 176))
     near = 0.8 * truth + 0.2 * other
     expected = 1 - pytorch_msssim.ms_ssim(near, truth, data_range=1)
-    torch.testing.assert_close(losses.MsSsimLoss()(near, truth), expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(losses.ms_ssim_loss(near, truth), expected, atol=1e-4, rtol=0)
     opposite = (1 - truth[..., :36, :36]).requires_grad_()
-    losses.MsSsimLoss()(opposite, truth[..., :36, :36]).backward()
+    losses.ms_ssim_loss(opposite, truth[..., :36, :36]).backward()
     assert opposite.grad.isfinite().all()
 
 
@@ -110,3 +110,22 @@ def test_generator_and_discriminator_each_learn_from_their_own_loss_alone():
             torch.autograd.grad(x, learners, retain_graph=True) for x in (total, own)
         )
         torch.testing.assert_close(together, alone)
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_a_step_never_asks_the_host_so_a_cuda_graph_can_hold_it(name):
+    objective = OBJECTIVES[name](build_network(name), {})
+    images = {role: torch.rand(2, 3, 64, 64) for role in objective.IMAGES}
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        for stage in range(len(objective.stages())):
+            objective.enter(stage)
+            objective(images)[0].backward()
+    # Kernels for the CPU read scalars as they please; only the callers above them matter.
+    callers = {
+        event.cpu_parent.name if event.cpu_parent else "python"
+        for event in profile.events()
+        if event.name in ("aten::item", "aten::nonzero", "aten::lift_fresh")
+    }
+    assert all(caller.startswith("aten::") and "nonzero" not in caller for caller in callers), (
+        callers
+    )

@@ -76,3 +76,10 @@ def test_other_files_are_refused_by_name(data, cause):
 def test_an_import_path_reaches_only_modules():
     with pytest.raises(ClearwayError, match=r"not a torch\.nn\.Module"):
         build_network("builtins:dict")
+
+
+def test_training_and_restoring_resize_features_alike():
+    network, image = random_weights("cross-consistency").build(), torch.rand(1, 3, 64, 96)
+    with torch.no_grad():
+        restored = network(image)
+    torch.testing.assert_close(network(image), restored)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from clearway_models.networks.base import Network, Window
+from clearway_models.networks.resizing import bilinear_weights
 from clearway_models.pretrained import pretrained_state
 
 NARROW = 8  # Channels kept from each encoder stage, and from the full-resolution stem.
@@ -38,6 +39,20 @@ def bottleneck(width: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(width, width // 2, 1), nn.LeakyReLU(0.1), nn.Conv2d(width // 2, width, 1)
     )
+
+
+def enlarged(features: Tensor, height: int, width: int) -> Tensor:
+    if not features.requires_grad:
+        return F.interpolate(features, (height, width), mode="bilinear")
+
+    # The same result. Interpolation's own gradient has a thousand threads add to each value.
+    def weights(size: int, knots: int) -> Tensor:
+        centres = (torch.arange(size, device=features.device) + 0.5) / size
+        return bilinear_weights(centres, knots).to(features.dtype)
+
+    across = weights(width, features.shape[3]) @ features.permute(0, 2, 3, 1)
+    down = weights(height, features.shape[2]) @ across.flatten(2)
+    return down.unflatten(2, (width, -1)).permute(0, 3, 1, 2)
 
 
 class ChannelSpatialAttention(nn.Module):
@@ -83,7 +98,7 @@ class Mapping(nn.Module):
         normalised = (image - self.mean) / self.std
         # A 1x1 convolution commutes with resizing, so narrowing first saves 1,024 full-size maps.
         levels = [
-            F.interpolate(narrow(stage), image.shape[2:], mode="bilinear")
+            enlarged(narrow(stage), *image.shape[2:])
             for narrow, stage in zip(self.narrow, self.encoder(normalised), strict=True)
         ]
         features = torch.cat([self.stem(normalised), *levels], 1)

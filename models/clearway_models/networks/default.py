@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from clearway_models.networks.base import Network, Window
+from clearway_models.networks.resizing import bilinear_weights
 
 THUMBNAIL = 128
 CELL = 4
@@ -78,8 +79,7 @@ def spread(context: Tensor, rows: int, columns: int, window: Window | None) -> T
 
     def weights(count: int, start: int, extent: int, knots: int) -> Tensor:
         centres = start + CELL * (torch.arange(count, device=context.device) + 0.5)
-        places = (centres * (knots / extent) - 0.5).clamp(0, knots - 1)
-        return (1 - (places[:, None] - torch.arange(knots, device=context.device)).abs()).relu()
+        return bilinear_weights(centres / extent, knots)
 
     down = weights(rows, window.top, window.height, context.shape[2]).to(context)
     across = weights(columns, window.left, window.width, context.shape[3]).to(context)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from clearway_models.networks.base import Network
 from clearway_models.networks.dadfnet import DADFNet, conv
 from clearway_models.objectives.base import Batch, Objective, Stage
-from clearway_models.objectives.losses import MsSsimLoss, PerceptualLoss, frequency_targets
+from clearway_models.objectives.losses import PerceptualLoss, frequency_targets, ms_ssim_loss
 
 
 def normalised(layer: nn.Conv2d, slope: float = 0.2) -> nn.Sequential:
@@ -61,7 +61,6 @@ class DADFNetObjective(Objective):
 
     def __init__(self, network: Network, weights: Mapping[str, float]) -> None:
         super().__init__(network, weights)
-        self.ms_ssim = MsSsimLoss()
         self.discriminator = Discriminator() if self.weights["adversarial"] else None
         self.perceptual = PerceptualLoss() if self.weights["perceptual"] else None
 
@@ -82,7 +81,7 @@ class DADFNetObjective(Objective):
         restored = restored.float()
         terms = {
             "smooth_l1": F.smooth_l1_loss(restored, truth),
-            "ms_ssim": self.ms_ssim(restored, truth),
+            "ms_ssim": ms_ssim_loss(restored, truth),
         }
         if bands:
             low, high = map(F.smooth_l1_loss, (b.float() for b in bands), frequency_targets(truth))

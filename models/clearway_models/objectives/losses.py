@@ -1,8 +1,5 @@
 """Loss terms. They take fp32 images, since half precision overflows in their sums."""
 
-import warnings
-
-import pytorch_msssim
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,6 +8,7 @@ from clearway_models.pretrained import pretrained_state
 
 WELL_EXPOSED = 0.6
 EXPOSURE_PATCH = 16
+MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 
 
 def gradient_loss(image: Tensor, truth: Tensor) -> Tensor:
@@ -35,25 +33,36 @@ def log_error_loss(image: Tensor, truth: Tensor) -> Tensor:
     return ((image - truth).square().mean((1, 2, 3)) / 1e-3).log1p().mean()
 
 
-class MsSsimLoss(nn.Module):
-    """1 - MS-SSIM. Five scales of an 11-pixel window need over 160 pixels; less narrows it."""
+def _blurred(planes: Tensor, radius: int) -> Tensor:
+    """A Gaussian filter (sigma 1.5) without padding."""
 
-    scales: Tensor
+    def band(size: int) -> Tensor:
+        index = torch.arange(size, device=planes.device)
+        offsets = index[radius : size - radius, None] - index
+        return (-(offsets**2) / 4.5).masked_fill(offsets.abs() > radius, -torch.inf).softmax(1)
 
-    def __init__(self) -> None:
-        super().__init__()
-        # Constants stay on the device, since a CUDA graph cannot copy them there at each step.
-        scales = torch.tensor([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
-        self.register_buffer("scales", scales, persistent=False)
-        warnings.filterwarnings("ignore", "To copy construct", module="pytorch_msssim")
+    return band(planes.shape[2]) @ (planes @ band(planes.shape[3]).T)
 
-    def forward(self, image: Tensor, truth: Tensor) -> Tensor:
-        radius = min(5, (min(image.shape[2:]) - 1) // 32)
-        offsets = torch.arange(-radius, radius + 1, device=image.device)
-        window = (-(offsets**2) / (2 * 1.5**2)).softmax(0).repeat(3, 1, 1, 1)
-        planar = image.contiguous(), truth.contiguous()  # Its filters run per channel.
-        with torch.autocast(image.device.type, enabled=False):
-            return 1 - pytorch_msssim.ms_ssim(*planar, 1, win=window, weights=self.scales)
+
+def ms_ssim_loss(image: Tensor, truth: Tensor) -> Tensor:
+    """1 - MS-SSIM. Five scales of an 11-pixel window need over 160 pixels; less narrows it.
+
+    The libraries' versions wait for the host, so a CUDA graph cannot hold them.
+    """
+    radius, logs = min(5, (min(image.shape[2:]) // 16 - 1) // 2), []
+    with torch.autocast(image.device.type, enabled=False):
+        for scale, weight in enumerate(MS_SSIM_WEIGHTS):
+            if scale:
+                image, truth = F.avg_pool2d(image, 2), F.avg_pool2d(truth, 2)
+            planes = torch.cat([image, truth, image**2 + truth**2, image * truth], 1)
+            one, other, squares, product = _blurred(planes, radius).chunk(4, 1)
+            power, shared = one**2 + other**2, one * other
+            similarity = (2 * (product - shared) + 0.03**2) / (squares - power + 0.03**2)
+            if scale == len(MS_SSIM_WEIGHTS) - 1:
+                similarity = similarity * (2 * shared + 0.01**2) / (power + 0.01**2)
+            # Anticorrelated images have negative terms, whose powers would be NaN.
+            logs.append(weight * similarity.mean((2, 3)).clamp(min=1e-4).log())
+    return 1 - torch.stack(logs).sum(0).exp().mean()
 
 
 def frequency_targets(image: Tensor) -> list[Tensor]:
