@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec
 
-from clearway.outages import outlast
+from clearway.outages import Result, outlast
 from clearway_models.errors import ClearwayError
 
 PARTIAL = ".partial"
 # A password may hold slashes, as AWS secret keys do. Digits and a slash are a port instead.
 LOGIN = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:\[]+:(?!\d+/)[^\s@]*@)")
 
-Rest, Result = ParamSpec("Rest"), TypeVar("Result")
+Rest = ParamSpec("Rest")
 
 
 def home() -> Path:

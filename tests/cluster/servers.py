@@ -135,10 +135,10 @@ class Head:
     def __init__(self, running, env):
         self.running, self.env = running, env
         ready = json.loads(running.until(lambda: running.stdout.strip(), "the head"))
-        self.address, self.dashboard = ready["address"], ready["dashboard"]
+        self.dashboard = ready["dashboard"]
 
     def ray(self, *arguments, cwd=ROOT):
-        """Ray's own command, which is told neither the address nor the token."""
+        """Ray's own command. For `running_head` it is told neither the address nor the token."""
         assert self.running.process.poll() is None  # Else it would look for any other Ray.
         return Background(SCRIPTS / "ray", *arguments, env=self.env, cwd=cwd)
 

@@ -1,19 +1,22 @@
 """A head and a second node, with S3 and an MLflow server. Every job goes by `ray job submit`."""
 
+import json
+import secrets
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
 import requests
 
 from clearway import storage
-from clearway.cluster.environment import variables
-from clearway.cluster.head import local_node
 from clearway.datasets.manifest import read_manifest
 from clearway.training.checkpoints import Checkpoint
-from cluster.processes import family, kill, training_workers
+from cluster.processes import Background, family, kill, listening_hosts, training_workers
 from cluster.runs import TINY, assert_tracked_whole, job_on, saved_step, train_here, write_photos
-from cluster.servers import KEY, S3, SECRET, Mlflow, running_head
+from cluster.servers import KEY, S3, SECRET, Head, Mlflow
+from support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -21,26 +24,22 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with (
+        TemporaryDirectory(dir="/tmp") as folder,  # Short, for Ray's Unix sockets.
         S3(tmp_path_factory.mktemp("s3")) as s3,
         Mlflow(tmp_path_factory.mktemp("mlflow"), bucket := s3.bucket(), proxied=True) as tracker,
-        running_head("--cpus", 1, env=tracker.env | {"CLEARWAY_STORAGE": bucket}) as head,
     ):
-        yield SimpleNamespace(bucket=bucket, tracker=tracker, head=head)
+        env = {"HOME": folder, "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        state = tracker.env | {"CLEARWAY_STORAGE": bucket, "CLEARWAY_HOME": f"{folder}/head"}
+        command = [sys.executable, "-P", ROOT / "tests/cluster/two_nodes.py", f"{folder}/second"]
+        with Background(*command, env=env | state, cwd=ROOT) as nodes:
+            head = Head(nodes, env)
+            env["RAY_API_SERVER_ADDRESS"] = head.dashboard
+            yield SimpleNamespace(bucket=bucket, tracker=tracker, head=head)
+        assert not Path(folder, "second").exists()
 
 
 @pytest.fixture
-def node(site, tmp_path):
-    """It has a home of its own, and of the cluster's settings only those for S3."""
-    with (
-        variables(site.head.env | {"CLEARWAY_HOME": str(tmp_path / "node")}),
-        local_node([f"--address={site.head.address}", "--num-cpus=1"]) as started,
-    ):
-        yield started
-    assert not (tmp_path / "node").exists()
-
-
-@pytest.fixture
-def dataset(site, node):
+def dataset(site):
     uri = f"{site.bucket}/dataset"
     if not storage.exists(uri):
         arguments = ["--photos", write_photos(f"{site.bucket}/photos"), "--dataset", uri]
@@ -50,7 +49,7 @@ def dataset(site, node):
 
 
 def assert_no_credentials(site):
-    token = Path(site.head.env["HOME"], ".ray/auth_token").read_text().strip()
+    token = site.head.env["RAY_AUTH_TOKEN"]
     jobs = requests.get(
         f"{site.head.dashboard}/api/jobs/", headers={"Authorization": f"Bearer {token}"}
     )
@@ -62,13 +61,16 @@ def assert_no_credentials(site):
         assert SECRET.encode() not in data and KEY.encode() not in data, name
 
 
-def test_training_on_both_nodes_outlives_one(site, node, dataset, tmp_path):
-    folder, steps = f"{site.bucket}/runs/spread", 100
+def test_training_on_both_nodes_outlives_one(site, dataset, tmp_path):
+    folder, steps = f"{site.bucket}/runs/spread", 40
     arguments = ["--dataset", dataset, "--steps", steps, "--workers", 2, "--name", "spread"]
-    with site.head.submit("train", "demo", *TINY, *arguments) as job:
+    upload = ["--working-dir", "."]
+    with site.head.submit("train", "demo", *TINY, *arguments, options=upload) as job:
         job.until(lambda: saved_step(folder), "a checkpoint")
-        assert [len(training_workers(pid)) for pid in (site.head.running.pid, node.pid)] == [1, 1]
-        kill(family(node.pid))
+        raylets = json.loads(site.head.running.stdout.splitlines()[-1])["pids"]
+        assert [len(training_workers(pid)) for pid in raylets] == [1, 1]
+        assert listening_hosts(site.head.running.pid) <= {"127.0.0.1", "::1"}
+        kill(family(raylets[1]))
         result = job.result()
         assert "Resuming from step" in job.stdout
     assert_tracked_whole(site.tracker.url, result, folder)
@@ -94,7 +96,7 @@ def test_a_sweep_keeps_its_state_on_s3(site, dataset):
     assert_no_credentials(site)
 
 
-def test_a_folder_on_one_node_is_refused(site, node, tmp_path):
+def test_a_folder_on_one_node_is_refused(site, tmp_path):
     photos = write_photos(tmp_path / "photos", 3)
     with site.head.submit("train", "demo", *TINY, "--photos", photos) as job:
         done = job.finish()

@@ -50,7 +50,7 @@ def _require_free(option: str, port: int) -> None:
 
 
 @contextmanager
-def local_node(arguments: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+def _node(arguments: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
     """`ray start ARGUMENTS`, from when it is ready until the context or this process ends."""
     with private_home() as home, TemporaryFile() as log:
         environment = DEFAULTS | NODE_SETTINGS | os.environ | LOOPBACK | home
@@ -88,7 +88,7 @@ def local_head(
     arguments += ["--include-dashboard=true", f"--ray-client-server-port={free_port()}"]
     arguments += [f"--num-cpus={cpus}"] if cpus else []
     announcement, address = Path(get_ray_address_file(None)), f"{HOST_FOR_CLIENTS}:{port}"
-    with local_node(arguments) as head:
+    with _node(arguments) as head:
         announcement.write_text(address)
         try:
             yield head

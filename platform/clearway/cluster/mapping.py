@@ -37,9 +37,9 @@ def ray_map(
     if not os.environ.get(LOG_VARIABLE):
         logging.getLogger("ray.data").setLevel(logging.ERROR)
     # Not `range`, whose tasks need a whole free CPU.
-    dataset = ray.data.from_items(list(range(len(items))), override_num_blocks=len(items))
+    indices = ray.data.from_items(list(range(len(items))), override_num_blocks=len(items))
     pool = ray.data.TaskPoolStrategy(size=tasks)
-    dataset = dataset.map(apply, num_cpus=cpus, num_gpus=gpus, compute=pool)
+    dataset = indices.map(apply, num_cpus=cpus, num_gpus=gpus, compute=pool)
     options = dataset.context.execution_options
     options.preserve_order = True
     options.resource_limits = options.resource_limits.copy(object_store_memory=ahead_bytes)

@@ -35,7 +35,7 @@ def _join(backend: str, host: str, port: int, rank: int, size: int) -> None:
 
 
 class _Backend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         if (size := len(worker_group)) > 1:
             meeting = backend_config.backend, *worker_group.execute_single(0, _host_store)
             start = worker_group.execute_single_async

@@ -6,7 +6,7 @@ import secrets
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import ray
@@ -32,7 +32,8 @@ def _private_token() -> str:
 
 def _start(stack: ExitStack) -> None:
     verbose = bool(os.environ.get(LOG_VARIABLE))
-    quiet = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
+    level = logging.INFO if verbose else logging.ERROR
+    init = partial(ray.init, log_to_driver=verbose, logging_level=level)
     if not verbose:
         warnings.filterwarnings("ignore", module="ray")
     if address := cluster_address():
@@ -40,13 +41,13 @@ def _start(stack: ExitStack) -> None:
         shared["PYTHONPATH"] = code_path()
         try:
             with variables({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):
-                ray.init(address, runtime_env={"env_vars": shared}, **quiet)
+                init(address, runtime_env={"env_vars": shared})
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise ClearwayError(f"RAY_ADDRESS: cannot join {address}: {error}") from error
     else:
         own = {"PYTHONPATH": code_path(), "RAY_AUTH_TOKEN": _private_token()}
         with variables(stack.enter_context(private_home()) | own):
-            ray.init("local", include_dashboard=False, **quiet)
+            init("local", include_dashboard=False)
     stack.callback(ray.shutdown)
 
 
