@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from clearway.config.recipes import parse_yaml
+from clearway.config.parsing import parse_yaml
 from clearway_models.errors import ClearwayError
 
 FORM = re.compile(r"(uniform|log|choice)\((.*)\)", re.DOTALL)

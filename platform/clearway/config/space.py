@@ -6,7 +6,8 @@ from typing import Any
 
 from clearway import storage
 from clearway.config.dimensions import Dimension, parse_dimension
-from clearway.config.recipes import RECIPES, changed, parse_yaml
+from clearway.config.parsing import parse_yaml
+from clearway.config.recipes import RECIPES, changed
 from clearway.config.schema import Config
 from clearway.config.trees import Tree, flatten
 from clearway_models.errors import ClearwayError, suggestion

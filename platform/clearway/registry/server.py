@@ -12,9 +12,11 @@ from contextlib import contextmanager, suppress
 from tempfile import TemporaryFile
 
 from clearway import storage
-from clearway.registry.client import connect, experiment_id, tracking_uri
+from clearway.registry.client import connect, experiment_id, mlflow_errors, tracking_uri
 from clearway_models.errors import ClearwayError
 
+# Without this tag, an experiment opens on the pages for language models.
+TRAINING_VIEW = ("mlflow.experimentKind", "custom_model_development")
 SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # Its job runners take 3 GB.
     "MLFLOW_MODEL_CATALOG_URI": "",  # Else it fetches a list of language models from GitHub.
@@ -34,7 +36,9 @@ def mlflow_server(host: str, port: int) -> Iterator[tuple[str, Callable[[], None
         return
     with storage.naming(f"--mlflow-port {port}"), socket.create_server((host, port)) as listener:
         port = listener.getsockname()[1]
-    experiment_id(connect())  # Makes the database, under the lock that a first run also takes.
+    client = connect()  # Makes the database, under the lock that a first run also takes.
+    with mlflow_errors(f"MLflow at {tracking_uri()}"):
+        client.set_experiment_tag(experiment_id(client), *TRAINING_VIEW)
     options = [f"--host={host}", f"--port={port}", "--workers=1", "--no-serve-artifacts"]
     options += [f"--default-artifact-root={storage.join(storage.state_root(), 'artifacts')}"]
     # The store goes by the environment, since it may hold a password and arguments are public.

@@ -19,7 +19,8 @@ def conclude(folder: str, space: Space, trials: list[Trial], run: SweepRun) -> d
     if best is None:
         failed = next(trial for trial in trials if trial.fault)
         raise ClearwayError(
-            f"none of {len(trials)} trials ran to the end. Trial {failed.number}: {failed.fault}"
+            f"none of {len(trials)} trials ran to the end. Trial {failed.number}: {failed.fault}\n"
+            "Failed trials count, so start again with another --name or other settings"
         )
     recipe, recipe_uri = as_recipe(space.config_at(best.point)), storage.join(folder, RECIPE)
     storage.write_bytes(recipe_uri, recipe.encode())

@@ -32,7 +32,7 @@ class Trial(BaseModel):
     fault: str | None = None
     started: datetime = Field(default_factory=now)
     ended: datetime | None = None
-    training_seconds: float = 0  # In the training loop, validation included.
+    training_seconds: float = 0  # From its first step to its last, validation included.
 
     @property
     def score(self) -> float | None:

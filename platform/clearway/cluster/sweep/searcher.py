@@ -49,7 +49,7 @@ class SweepSearcher(Searcher):
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        news = News(fault="its process died") if error or not result else result[NEWS]
+        news = News(fault="its process kept dying") if error or not result else result[NEWS]
         if result and not error:
             self.on_trial_result(trial_id, result)  # Tune sends the last one only here.
         trial = self.running.pop(trial_id)

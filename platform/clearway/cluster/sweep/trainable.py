@@ -32,20 +32,23 @@ def _results(job: Job, crew: Crew, stop: threading.Event) -> Iterator[dict[str, 
     """A result for each round of validation, some between them, and one at the end."""
     news, scores = News(), list[float]()
     heard = reported = time.monotonic()
+    stepping = False
     try:
         for progress in crew.fit(job, stop):
             before, heard = heard, time.monotonic()
             news.progress.append(progress)
             if progress.started:
                 scores = []  # It brings the whole history again.
-            else:
+            elif stepping:  # The wait for the first step is for reading data and compiling.
                 news.seconds += heard - before
+            stepping = not progress.started
             rounds = []
             for record in progress.records:
                 if "validation/psnr" in record:
                     scores.append(record["validation/psnr"])
                     rounds.append({ROUND: len(scores), METRIC: max(scores)})
-            for result in rounds or [{}] * (heard - reported > REPORT_SECONDS):
+            overdue = heard - reported > REPORT_SECONDS
+            for result in rounds or ([{}] if overdue else []):
                 yield {NEWS: news, **result}
                 news, reported = News(), heard
         news.finished = True

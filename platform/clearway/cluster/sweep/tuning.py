@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from ray import tune
 
 from clearway.cluster.environment import variables
+from clearway.cluster.fitting import RESTARTS
 from clearway.cluster.placement import Placement
 from clearway.cluster.runtime import LOG_VARIABLE
 from clearway.cluster.sweep.ledger import Ledger
@@ -48,6 +49,7 @@ def run_trials(
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 verbose=0,
+                failure_config=tune.FailureConfig(max_failures=RESTARTS),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
