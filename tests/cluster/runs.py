@@ -62,7 +62,7 @@ def saved_step(folder):
     if not storage.exists(uri):
         return 0
     system, path = storage.filesystem(uri)
-    data = system.cat_file(path, 0, 2**20)
+    data = system.cat_file(path, start=0, end=2**20)
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     return json.loads(header["__metadata__"]["clearway"])["step"]
 

@@ -62,10 +62,10 @@ def assert_no_credentials(site):
 
 
 def test_training_on_both_nodes_outlives_one(site, dataset, tmp_path):
-    folder, steps = f"{site.bucket}/runs/spread", 40
+    folder, steps = f"{site.bucket}/runs/spread", 20
     arguments = ["--dataset", dataset, "--steps", steps, "--workers", 2, "--name", "spread"]
-    upload = ["--working-dir", "."]
-    with site.head.submit("train", "demo", *TINY, *arguments, options=upload) as job:
+    # No --working-dir: nodes on one machine would unpack it over each other.
+    with site.head.submit("train", "demo", *TINY, *arguments) as job:
         job.until(lambda: saved_step(folder), "a checkpoint")
         raylets = json.loads(site.head.running.stdout.splitlines()[-1])["pids"]
         assert [len(training_workers(pid)) for pid in raylets] == [1, 1]

@@ -3,7 +3,9 @@
 import os
 import sys
 import time
+import tracemalloc
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -11,7 +13,7 @@ import pytest
 import torch
 
 from clearway.datasets.building import build_dataset, plan_dataset
-from clearway.datasets.manifest import commit_manifest
+from clearway.datasets.manifest import commit_manifest, read_manifest
 from clearway.training.feed import Feed
 from clearway.training.team import Team
 from cluster.processes import Background, family, start_clearway
@@ -96,6 +98,25 @@ def repeated(uri, manifest, times):
             os.link(Path(uri, shard.file), larger / shards[-1].file)
     commit_manifest(str(larger), manifest.model_copy(update={"shards": shards}))
     return larger
+
+
+def test_a_feed_holds_no_more_of_ten_times_the_data(dataset, tmp_path):
+    def peak(times):
+        uri = str(repeated(*dataset, times))
+        settings = ["train.fresh=false", "train.memory_gb=0.002", "train.batch=16"]
+        job = job_on((uri, read_manifest(uri)), tmp_path, *settings)
+        feed = feed_of(job)
+        feed.prepare = lambda planes, orders: None
+        tracemalloc.start()  # It sees the bytes of a shard and NumPy's arrays, which a pool shares.
+        for _ in islice(feed.batches(0), 2 * job.data.samples // 16):
+            pass
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most, sum(chunk.memory for chunk in job.data.train)
+
+    (usual, size), (tenfold, _) = peak(1), peak(10)
+    print(f"{size >> 10} KiB of data: {usual >> 10} KiB. Ten times that: {tenfold >> 10} KiB.")
+    assert size / 4 < tenfold < 1.25 * usual
 
 
 def peak_memory(*arguments):

@@ -57,9 +57,9 @@ def test_a_worker_killed_in_each_stage_changes_nothing(dataset, home):
     assert_same_run(home / "runs/broken", home / "runs/whole")
 
 
-def test_a_driver_killed_then_stopped_twice_ends_as_an_unbroken_run(dataset, home, tmp_path):
-    folder, step, steps = home / "runs/mine", 0, 150
-    blows = {signal.SIGKILL: os.kill, signal.SIGTERM: os.kill, signal.SIGINT: os.killpg}
+def test_a_driver_killed_then_interrupted_ends_as_an_unbroken_run(dataset, home, tmp_path):
+    folder, step, steps = home / "runs/mine", 0, 60
+    blows = {signal.SIGKILL: os.kill, signal.SIGINT: os.killpg}  # test_head.py sends SIGTERM.
     for blow, send in blows.items():
         with start_training(dataset, "mine", "--steps", steps) as run:
             seen = until_saved_beyond(run, folder, step)

@@ -38,12 +38,13 @@ def test_a_dataset_on_s3_has_the_samples_of_a_local_one(remote, dataset):
     assert remote[1].fingerprint == dataset[1].fingerprint
 
 
+@pytest.mark.parametrize("seconds", [0, pytest.param(30, marks=pytest.mark.slow)])
 def test_a_run_outlasts_both_servers(
-    s3, mlflow_server, remote, dataset, tmp_path, monkeypatch, capsys
+    seconds, s3, mlflow_server, remote, dataset, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server.url)
     job = job_on(remote, s3.bucket() + "/run", "train.steps=20", *STREAMED)
-    run_id = start_run("outlasting", job, {})
+    run_id = start_run(f"away-{seconds}", job, {})
     said = []
 
     def restart_once_missed(server, notice):
@@ -51,6 +52,7 @@ def test_a_run_outlasts_both_servers(
             while not any(notice in each for each in said):
                 said.append(capsys.readouterr().err)
                 time.sleep(0.1)
+            time.sleep(seconds)
             server.start()
 
         server.kill()
@@ -72,7 +74,7 @@ def test_a_run_outlasts_both_servers(
     for thread in restarts:
         thread.join()
 
-    result = {"name": "outlasting", "run_id": run_id}
+    result = {"name": f"away-{seconds}", "run_id": run_id}
     assert_tracked_whole(mlflow_server.url, result, job.folder)
     best = Checkpoint.load(job.folder).best
     torch.testing.assert_close(dict(registered_weights(model).state), best, rtol=0, atol=0)
