@@ -8,7 +8,12 @@ settings.load_profile("seeded")
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "CLEARWAY_STORAGE"):
     os.environ.pop(name, None)
-os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", AWS_EC2_METADATA_DISABLED="true")
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    ORT_DISABLE_TELEMETRY="1",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,7 @@ class Network(nn.Module):
     """
 
     multiple = 1  # H, W and a tile's offsets must be multiples of this.
+    thumbnail: int | None = None  # If set, `context` sees only a square copy of this side.
     halo = 0  # The margin that a tile needs around the pixels that are kept.
 
     def context(self, image: Tensor) -> Tensor:

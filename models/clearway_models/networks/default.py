@@ -89,6 +89,7 @@ def spread(context: Tensor, rows: int, columns: int, window: Window | None) -> T
 
 class DefaultNetwork(Network):
     multiple = CELL
+    thumbnail = THUMBNAIL
 
     def __init__(
         self, width: int = 48, blocks: int = 2, context_width: int = 160, context_depth: int = 4

@@ -12,7 +12,6 @@ from torch.nn import functional as F
 from clearway.restoration.memory import release_freed_memory
 from clearway.restoration.pixels import from_unit, to_unit
 from clearway_models.networks.base import Network, Window
-from clearway_models.networks.default import THUMBNAIL, DefaultNetwork
 
 FEATHER = 32  # Tiles fade into each other, for networks that see further than their halo.
 REDUCED_PIXELS = 600_000
@@ -42,8 +41,8 @@ def padded(image: Tensor, multiple: int) -> Tensor:
 
 def survey_size(network: Network, height: int, width: int) -> tuple[int, int]:
     """The size of the copy that stands in for a large picture when its context is computed."""
-    if isinstance(network, DefaultNetwork):
-        return THUMBNAIL, THUMBNAIL  # All that it looks at, so tiles get the very same context.
+    if network.thumbnail:
+        return network.thumbnail, network.thumbnail  # So tiles get the very same context.
     scale = min(1.0, math.sqrt(REDUCED_PIXELS / (height * width)))
     return round_up(height * scale, network.multiple), round_up(width * scale, network.multiple)
 
