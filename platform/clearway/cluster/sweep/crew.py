@@ -1,6 +1,5 @@
-"""Ray Train workers that stay for trial after trial, as starting them costs about 15 s."""
+"""Ray Train workers that stay for trial after trial, as starting them takes many seconds."""
 
-import gc
 import threading
 import time
 from collections.abc import Iterator
@@ -11,11 +10,11 @@ from typing import Any
 
 import ray
 import ray.train
-import torch
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from clearway.cluster import fitting
 from clearway.cluster.placement import Placement
+from clearway.cluster.sweep.worker import KeptData, run_trial
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 
@@ -55,6 +54,7 @@ def _work_through(order: dict[str, Any]) -> None:
     desk, context = order["mailbox"], ray.train.get_context()
     rank, workers = context.get_world_rank(), context.get_world_size()
     ray.get(desk.enlist.remote(rank))
+    kept = KeptData()
     while True:
         leave, job = ray.get(desk.ask.remote(rank))
         if leave:
@@ -62,13 +62,9 @@ def _work_through(order: dict[str, Any]) -> None:
         if job is None:
             time.sleep(IDLE_SECONDS)
             continue
-        fitting._work({**order, "job": ray.put(job)})
+        run_trial(job, order, kept)
         if (fault := ray.get(desk.finish.remote(rank, workers))) and workers > 1:
             raise RuntimeError(fault)  # Has Ray Train end the ranks that still wait for this one.
-        if torch.cuda.is_initialized():
-            torch.compiler.reset()  # Else later trials would pass the limit on recompiling.
-        gc.collect()
-        torch.cuda.empty_cache()
 
 
 class Crew:
