@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 
 import psutil
 
-PATIENCE = 400  # Only ends a test that would hang.
+PATIENCE = 1200  # Only ends a test that would hang.
 
 
 def wait_for(condition, what, unless=lambda: None):

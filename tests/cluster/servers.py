@@ -1,6 +1,7 @@
 """Real servers on loopback: SeaweedFS for S3, MLflow, and the head of `clearway cluster`."""
 
 import json
+import os
 import shutil
 import sys
 import uuid
@@ -27,7 +28,8 @@ SCRIPTS = Path(sys.executable).parent
 
 def program(name):
     """Until .ci/services has been run, a missing program skips the tests that need it."""
-    found = shutil.which(name, path=ROOT / ".venv/services/bin") or shutil.which(name)
+    folders = [str(ROOT / ".venv/services/bin"), str(SCRIPTS), *os.get_exec_path()]
+    found = shutil.which(name, path=os.pathsep.join(folders))
     if not found and not (ROOT / ".venv/services").exists():
         pytest.skip(f"needs {name}: run .ci/services")
     assert found, f"{name} is missing: run .ci/services again"

@@ -12,7 +12,7 @@ import typer
 import yaml
 
 from clearway.cli.app import build_app
-from cluster.servers import SCRIPTS, program
+from cluster.servers import program
 from support import ROOT
 
 INFRA = ROOT / "infra"
@@ -37,7 +37,7 @@ def compose(infra):
 
 
 def test_the_dockerfile_passes_hadolint():
-    done = run(SCRIPTS / "hadolint", INFRA / "Dockerfile")
+    done = run(program("hadolint"), INFRA / "Dockerfile")
     assert done.returncode == 0, done.stdout
 
 

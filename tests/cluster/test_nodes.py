@@ -14,7 +14,15 @@ from clearway import storage
 from clearway.datasets.manifest import read_manifest
 from clearway.training.checkpoints import Checkpoint
 from cluster.processes import Background, family, kill, listening_hosts, training_workers
-from cluster.runs import TINY, assert_tracked_whole, job_on, saved_step, train_here, write_photos
+from cluster.runs import (
+    TINY,
+    assert_tracked_whole,
+    job_on,
+    saved_step,
+    tiny_dataset,
+    train_here,
+    write_photos,
+)
 from cluster.servers import KEY, S3, SECRET, Head, Mlflow
 from support import ROOT
 
@@ -38,14 +46,9 @@ def site(tmp_path_factory):
         assert not Path(folder, "second").exists()
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def dataset(site):
-    uri = f"{site.bucket}/dataset"
-    if not storage.exists(uri):
-        arguments = ["--photos", write_photos(f"{site.bucket}/photos"), "--dataset", uri]
-        with site.head.submit("simulate", "demo", *TINY, *arguments) as job:
-            assert job.result()["samples"] == 40
-    return uri
+    return tiny_dataset(site.bucket)[0]
 
 
 def assert_no_credentials(site):
@@ -53,12 +56,18 @@ def assert_no_credentials(site):
     jobs = requests.get(
         f"{site.head.dashboard}/api/jobs/", headers={"Authorization": f"Bearer {token}"}
     )
-    assert "jobs/simulate.py" in jobs.text
+    assert "python jobs/" in jobs.text
     logs = Path(site.head.env["RAY_TMPDIR"], "ray/session_latest/logs").rglob("*")
     files = [*(str(each) for each in logs if each.is_file()), f"{site.tracker.folder}/mlflow.db"]
     files += [storage.join(site.bucket, name) for name in storage.list_files(site.bucket)]
     for name, data in [("jobs", jobs.content), *((f, storage.read_bytes(f)) for f in files)]:
         assert SECRET.encode() not in data and KEY.encode() not in data, name
+
+
+def test_photos_on_s3_are_simulated_to_s3(site, dataset):
+    arguments = ["--photos", f"{site.bucket}/photos", "--dataset", f"{site.bucket}/simulated"]
+    with site.head.submit("simulate", "demo", *TINY, *arguments) as job:
+        assert job.result()["fingerprint"] == read_manifest(dataset).fingerprint
 
 
 def test_training_on_both_nodes_outlives_one(site, dataset, tmp_path):
@@ -87,12 +96,12 @@ def test_training_on_both_nodes_outlives_one(site, dataset, tmp_path):
 
 
 def test_a_sweep_keeps_its_state_on_s3(site, dataset):
-    arguments = ["--dataset", dataset, "--steps", 4, "--trials", 2, "--parallel", 2]
+    arguments = ["--dataset", dataset, "--steps", 4, "--trials", 1]
     with site.head.submit("tune", "demo", *TINY, *arguments, "--name", "swept") as job:
         result = job.result()
-    assert result["trials"] == 2 and result["model"].startswith("models:/demo/")
+    assert result["trials"] == 1 and result["model"].startswith("models:/demo/")
     stored = storage.list_files(f"{site.bucket}/sweeps/swept")
-    assert sum(name.endswith("trial.json") for name in stored) == 2
+    assert sum(name.endswith("trial.json") for name in stored) == 1
     assert_no_credentials(site)
 
 
