@@ -1,7 +1,7 @@
 """The cross-consistency network: dehaze and enhance in both orders, then fuse the two results."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -76,11 +76,14 @@ class ChannelSpatialAttention(nn.Module):
 class Mapping(nn.Module):
     """A ResNet-18 encoder and an attention-guided decoder: the shape of both D and E."""
 
+    mean: Tensor
+    std: Tensor
+
     def __init__(self) -> None:
         import timm  # Takes seconds, and the other networks do not need it.
 
         super().__init__()
-        self.encoder = timm.create_model(ENCODER, features_only=True)
+        self.encoder: Any = timm.create_model(ENCODER, features_only=True)
         self.narrow = nn.ModuleList(
             nn.Conv2d(width, NARROW, 1) for width in self.encoder.feature_info.channels()
         )

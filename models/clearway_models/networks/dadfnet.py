@@ -1,6 +1,7 @@
 """DADFNet: dual attention, then a U-Net guided by low- and high-frequency branches."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +30,12 @@ def doubled(features: Tensor) -> Tensor:
     return F.interpolate(features, scale_factor=2, mode="bilinear")
 
 
+def channel_mean(layer: Any, features: Tensor) -> Tensor:
+    """The channel mean of a convolution is the convolution by its mean kernel: 1/16 of the work."""
+    kernel, bias = layer.weight.mean(0, keepdim=True), layer.bias.mean(0, keepdim=True)
+    return F.conv2d(features, kernel, bias, padding=layer.padding, dilation=layer.dilation)
+
+
 class DualAttention(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -44,17 +51,7 @@ class DualAttention(nn.Module):
     def forward(self, image: Tensor, colour_weights: Tensor) -> Tensor:
         weighted = image * colour_weights
         stem = self.pixel_stem(weighted)
-        # The channel mean of a convolution is the convolution by its mean kernel: 1/16 of the work.
-        maps = [
-            F.conv2d(
-                stem,
-                scale.weight.mean(0, keepdim=True),
-                scale.bias.mean(0, keepdim=True),
-                padding=scale.padding,
-                dilation=scale.dilation,
-            )
-            for scale in self.scales
-        ]
+        maps = [channel_mean(scale, stem) for scale in self.scales]
         gate = self.pixel_gate(torch.cat([*maps, stem.mean(1, keepdim=True)], 1))
         return weighted * gate.sigmoid()
 

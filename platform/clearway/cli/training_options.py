@@ -1,12 +1,8 @@
 """The options that `simulate`, `train` and `tune` share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from clearway.config.schema import Config
-    from clearway_models.weights import Weights
 
 Recipe = Annotated[
     list[str] | None,
@@ -36,31 +32,3 @@ Steps = Annotated[int | None, typer.Option(min=1, help="The run's length; stages
 Workers = Annotated[
     int | None, typer.Option(min=1, help="DDP workers. Default: one for each GPU, or one.")
 ]
-
-
-def config_and_weights(
-    recipe: str | None, overrides: list[str], steps: int | None, model: str | None
-) -> tuple["Config", "Weights | None"]:
-    """With `--from`, the network takes the options that those weights were made with."""
-    from clearway.config.recipes import load_config
-    from clearway.config.schema import NetworkChoice
-    from clearway.registry.resolve import load_weights
-    from clearway_models.errors import ClearwayError
-
-    config = load_config(recipe, [*overrides, *([f"train.steps={steps}"] if steps else [])])
-    if model is None:
-        return config, None
-    weights = load_weights(model)
-    if weights.network != config.network.name:
-        raise ClearwayError(
-            f"--from: {model} is a '{weights.network}' network, and this recipe trains "
-            f"'{config.network.name}'; name its recipe"
-        )
-    typed = {
-        key: value
-        for key, value in config.network.options.items()
-        if any(each.startswith(f"network.options.{key}=") for each in overrides)
-    }
-    options = {**config.network.options, **weights.options, **typed}
-    network = NetworkChoice(name=weights.network, options=options)
-    return config.model_copy(update={"network": network}), weights

@@ -3,14 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clearway.cli.commands.train import DEMO_SETTINGS
-from clearway.cli.training_options import config_and_weights
 from clearway.cluster.inputs import DataOptions
-from clearway.config.recipes import split_arguments
-from clearway.config.schema import Config
+from clearway.config.recipes import load_config, split_arguments
+from clearway.config.schema import Config, NetworkChoice
 from clearway.datasets.demo import demo_photos
 from clearway.progress import console
+from clearway.registry.resolve import load_weights
+from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
+
+# What makes any recipe short enough for a demo.
+DEMO_SETTINGS = ["train.steps=60", "train.crop=96", "train.batch=4", "data.size=256"]
+
+
+def _config_and_weights(
+    recipe: str | None, overrides: list[str], steps: int | None, model: str | None
+) -> tuple[Config, Weights | None]:
+    """With `--from`, the network takes the options that those weights were made with."""
+    config = load_config(recipe, [*overrides, *([f"train.steps={steps}"] if steps else [])])
+    if model is None:
+        return config, None
+    weights = load_weights(model)
+    if weights.network != config.network.name:
+        raise ClearwayError(
+            f"--from: {model} is a '{weights.network}' network, and this recipe trains "
+            f"'{config.network.name}'; name its recipe"
+        )
+    typed = {
+        key: value
+        for key, value in config.network.options.items()
+        if any(each.startswith(f"network.options.{key}=") for each in overrides)
+    }
+    options = {**config.network.options, **weights.options, **typed}
+    network = NetworkChoice(name=weights.network, options=options)
+    return config.model_copy(update={"network": network}), weights
 
 
 def is_demo(data: DataOptions) -> bool:
@@ -24,7 +50,7 @@ def training_request(
     if is_demo(data):
         overrides = ["name=demo", *(DEMO_SETTINGS if recipe else []), *overrides]
         recipe = recipe or "demo"
-    config, initial = config_and_weights(recipe, overrides, steps, start_from)
+    config, initial = _config_and_weights(recipe, overrides, steps, start_from)
     if is_demo(data):
         console.print("No data given: this is a short demo on embedded photos. Use --photos DIR.")
         data = replace(data, photos=demo_photos())

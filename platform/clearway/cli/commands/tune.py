@@ -1,6 +1,4 @@
-import sys
 from collections.abc import Mapping
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -81,6 +79,5 @@ def command(
     trials = trials or (DEMO_TRIALS if is_demo(data) else TRIALS)
     config, data, initial = training_request(recipe or [], data, steps, start_from)
     options = SweepOptions(trials, name, tuple(parts or ()), workers, parallel, prune)
-    with redirect_stdout(sys.stderr):  # Ray prints its warnings to stdout.
-        result = tune(config, data, initial, options)
+    result = tune(config, data, initial, options)
     emit(result, _summary(result), as_json)

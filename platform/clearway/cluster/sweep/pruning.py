@@ -25,12 +25,13 @@ class Pruner(ASHAScheduler):
     ) -> None:
         super().__init__(ROUND, METRIC, "max", rounds, first, 2, stop_last_trials=False)
         self.rounds, self.stop = rounds, stop
+        no_controller: Any = None
         # A resumed or extended sweep holds new trials to the standard of the old.
         for trial in (each for each in earlier if each.state != "running"):
-            stand_in = SimpleNamespace(trial_id=f"earlier-{trial.number}")
-            self.on_trial_add(None, stand_in)
+            stand_in: Any = SimpleNamespace(trial_id=f"earlier-{trial.number}")
+            self.on_trial_add(no_controller, stand_in)
             for done, score in sorted(trial.scores.items()):
-                super().on_trial_result(None, stand_in, {ROUND: done, METRIC: score})
+                super().on_trial_result(no_controller, stand_in, {ROUND: done, METRIC: score})
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         verdict = super().on_trial_result(tune_controller, trial, result)
