@@ -1,7 +1,7 @@
 """Runs the training loop under Ray Train, and brings its progress to the calling process."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from clearway.cluster.mapping import ray_map
 from clearway.cluster.placement import Placement, readers
 from clearway.cluster.process_group import ProcessGroup
+from clearway.datasets.building import Mapper
 from clearway.outages import expect_answers
 from clearway.training.loop import Job, Progress, Training
 from clearway.training.team import Team
@@ -46,7 +47,8 @@ class Mailbox:
         return news, self.fault
 
 
-def _work(order: dict[str, Any]) -> None:
+def run_job(job: Job, order: dict[str, Any], reader: Mapper | None = None) -> None:
+    """This worker's part in `job`. Its data comes through Ray Data unless there is a `reader`."""
     mailbox, context = order["mailbox"], ray.train.get_context()
     torch.set_num_threads(order["threads"])
     team = Team(ray.train.torch.get_device(), context.get_world_rank(), context.get_world_size())
@@ -55,10 +57,9 @@ def _work(order: dict[str, Any]) -> None:
         return ray.get(mailbox.post.remote(progress))
 
     expect_answers()
-    job = ray.get(order["job"])
     # Readers reserve no CPU, so they run even when the workers of several jobs hold them all.
     tasks, ahead = readers(context.get_local_world_size()), job.config.train.memory_gb * 2**30 / 2
-    reader = partial(ray_map, cpus=0, tasks=tasks, ahead_bytes=ahead)
+    reader = reader or partial(ray_map, cpus=0, tasks=tasks, ahead_bytes=ahead)
     try:
         Training(job, team, observer, reader).run()
     except ClearwayError as error:  # A restart would only meet it again.
@@ -68,7 +69,11 @@ def _work(order: dict[str, Any]) -> None:
         ray.get(mailbox.fail.remote(message))
 
 
-def _in_background(trainer: ray.train.torch.TorchTrainer) -> Future[Any]:
+def _work(order: dict[str, Any]) -> None:
+    run_job(ray.get(order["job"]), order)
+
+
+def in_background(trainer: ray.train.torch.TorchTrainer) -> Future[Any]:
     """A daemon thread, so that a fault can end the process while other workers still wait."""
     outcome: Future[Any] = Future()
 
@@ -82,11 +87,15 @@ def _in_background(trainer: ray.train.torch.TorchTrainer) -> Future[Any]:
     return outcome
 
 
-def _trainer(
-    job: Job, placement: Placement, mailbox: Any, scratch: str
+def build_trainer(
+    work: Callable[[dict[str, Any]], None],
+    job: Job,
+    placement: Placement,
+    mailbox: Any,
+    scratch: str,
 ) -> ray.train.torch.TorchTrainer:
     return ray.train.torch.TorchTrainer(
-        _work,
+        work,
         train_loop_config={"job": ray.put(job), "mailbox": mailbox, "threads": placement.threads},
         torch_config=ProcessGroup(backend="nccl" if placement.gpu else "gloo"),
         scaling_config=ray.train.ScalingConfig(
@@ -104,7 +113,7 @@ def _trainer(
     )
 
 
-def _relay(outcome: Future[Any], mailbox: Any, stop: threading.Event) -> Iterator[Progress]:
+def relay(outcome: Future[Any], mailbox: Any, stop: threading.Event) -> Iterator[Progress]:
     ended = threading.Event()
     outcome.add_done_callback(lambda _: ended.set())
     finished = False
@@ -127,9 +136,9 @@ def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progr
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     mailbox = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
     with TemporaryDirectory(prefix="clearway-train-") as scratch:
-        outcome = _in_background(_trainer(job, placement, mailbox, scratch))
+        outcome = in_background(build_trainer(_work, job, placement, mailbox, scratch))
         try:
-            yield from _relay(outcome, mailbox, stop)
+            yield from relay(outcome, mailbox, stop)
         except ray.exceptions.RayError as error:
             raise ClearwayError(
                 "Ray stopped during training. The last checkpoint is kept"

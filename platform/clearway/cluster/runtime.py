@@ -3,9 +3,10 @@
 import logging
 import os
 import secrets
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache, partial
 from pathlib import Path
 
@@ -34,7 +35,9 @@ def _start(stack: ExitStack) -> None:
     verbose = bool(os.environ.get(LOG_VARIABLE))
     level = logging.INFO if verbose else logging.ERROR
     init = partial(ray.init, log_to_driver=verbose, logging_level=level)
+    stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings to stdout.
     if not verbose:
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module="ray")
     if address := cluster_address():
         shared = {name: os.environ[name] for name in PASSED_ON if name in os.environ}

@@ -78,9 +78,8 @@ class Crew:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         desk = ray.remote(Desk).options(num_cpus=0, scheduling_strategy=here).remote()
         self.scratch = TemporaryDirectory(prefix="clearway-train-")
-        trainer = fitting._trainer(job, self.placement, desk, self.scratch.name)
-        trainer.train_loop_per_worker = _work_through
-        self.outcome = fitting._in_background(trainer)
+        trainer = fitting.build_trainer(_work_through, job, self.placement, desk, self.scratch.name)
+        self.outcome = fitting.in_background(trainer)
         return desk
 
     def fit(self, job: Job, stop: threading.Event) -> Iterator[Progress]:
@@ -88,7 +87,7 @@ class Crew:
         self.desk = desk = self.desk or self._start(job)
         ray.get(desk.assign.remote(job))
         try:
-            for progress in fitting._relay(self.outcome, desk, stop):
+            for progress in fitting.relay(self.outcome, desk, stop):
                 if progress == JOB_DONE:
                     return
                 yield progress
