@@ -76,6 +76,7 @@ class ChannelSpatialAttention(nn.Module):
 class Mapping(nn.Module):
     """A ResNet-18 encoder and an attention-guided decoder: the shape of both D and E."""
 
+    encoder: Any
     mean: Tensor
     std: Tensor
 
@@ -83,7 +84,7 @@ class Mapping(nn.Module):
         import timm  # Takes seconds, and the other networks do not need it.
 
         super().__init__()
-        self.encoder: Any = timm.create_model(ENCODER, features_only=True)
+        self.encoder = timm.create_model(ENCODER, features_only=True)
         self.narrow = nn.ModuleList(
             nn.Conv2d(width, NARROW, 1) for width in self.encoder.feature_info.channels()
         )
