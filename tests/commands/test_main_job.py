@@ -60,7 +60,9 @@ def test_the_demo_learns_is_tracked_and_restores_from_the_registry(tmp_path):
     assert served.std() > hazy.std()
 
 
-@pytest.mark.parametrize("recipe", ["dadfnet", "cross-consistency"])
+@pytest.mark.parametrize(
+    "recipe", ["dadfnet", pytest.param("cross-consistency", marks=pytest.mark.slow)]
+)
 def test_a_paper_network_trains_on_two_workers(photos, recipe):
     # Each checkpoint fails the run unless the workers' weights are identical.
     result = result_of("train", recipe, "--photos", photos, "--workers", 2, "--steps", 4, *SMALL)
@@ -90,6 +92,7 @@ def test_a_run_that_cannot_work_is_refused(tmp_path, count, arguments, cause):
     assert_refused(clearway("train", "--photos", folder, *arguments, timeout=120), cause)
 
 
+@pytest.mark.slow
 def test_an_experiment_writes_its_table(photos, tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "dataset: cross-consistency\n"

@@ -17,6 +17,7 @@ from clearway.media.video_pixels import Converter, Layout
 from clearway.media.video_reader import VideoReader, open_video
 from clearway.media.video_writer import VideoWriter
 from clearway.progress import console, progress_bar
+from clearway.restoration.memory import reuse_freed_memory
 from clearway.restoration.video_threads import Ahead, Behind, Item, paced
 from clearway_models.errors import ClearwayError
 
@@ -31,6 +32,7 @@ class FrameFilter(Protocol):
 
 def transcode(frame_filter: FrameFilter, source: str, destination: str) -> dict[str, Any]:
     started = time.monotonic()
+    reuse_freed_memory()
     with _one_interrupt(), open_video(source) as reader:
         if reader.container.streams.subtitles:
             console.print(f"{reader.name}: subtitles are not carried over")
