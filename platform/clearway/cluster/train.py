@@ -55,6 +55,17 @@ def check_run(config: Config, initial: Weights | None, placement: Placement) -> 
     build_objective(config, initial)
 
 
+@contextmanager
+def prepared(inputs: Inputs, folder: str) -> Iterator[None]:
+    """Ray running and the photos simulated, for a run or sweep that keeps its state in `folder`."""
+    experiment_id(connect())  # A server that refuses must say so before a long simulation.
+    with ray_session():
+        require_shared(folder)
+        require_lasting(folder)
+        inputs.prepare()
+        yield
+
+
 def _follow(
     job: Job, placement: Placement, tracker: Tracker, name: str
 ) -> tuple[int, list[Record]]:
@@ -115,11 +126,7 @@ def train(
         run.check(describe(config, initial))
         inputs = Inputs(config, options, placement.workers)
         if not (run.model and inputs.ready):
-            experiment_id(connect())  # A server that refuses must say so before a long simulation.
-            stack.enter_context(ray_session())
-            require_shared(folder)
-            require_lasting(folder)
-            inputs.prepare()
+            stack.enter_context(prepared(inputs, folder))
         job = Job(config, inputs.data(config), folder, initial)
         run.check({"dataset": job.data.fingerprint})
 

@@ -90,6 +90,9 @@ class TrainingData:
     # Set when validation rows are photos too, to be simulated once under these settings.
     validation_synthesis: Synthesis | None = None
 
+    def fits_in_memory(self, config: Config) -> bool:
+        return sum(chunk.memory for chunk in self.train) <= config.train.memory_gb * 2**30
+
     def validation_pairs(self, config: Config, device: torch.device) -> list[Planes]:
         rows: Iterator[Planes] = (row for chunk in self.validation for row in chunk.read())
         chosen = list(islice(rows, config.validation.limit))

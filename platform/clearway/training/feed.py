@@ -50,8 +50,7 @@ class Feed:
         self.slots = np.arange(team.rank, config.train.batch, team.size)  # Ours, in each batch.
         self.names = image_names(config)
         self.budget = config.train.memory_gb * 2**30
-        fits = sum(chunk.memory for chunk in data.train) <= self.budget
-        self.resident = fits or len(data.train) < team.size
+        self.resident = data.fits_in_memory(config) or len(data.train) < team.size
         self.prepare: Callable[..., dict[str, Tensor]] = self._prepare
 
     def batches(self, start: int) -> Iterator[dict[str, Tensor]]:

@@ -8,18 +8,17 @@ from clearway import storage
 from clearway.cluster.environment import cluster_address
 from clearway.cluster.inputs import DataOptions, Inputs
 from clearway.cluster.placement import Placement, place
-from clearway.cluster.runtime import ray_session, require_lasting, require_shared
+from clearway.cluster.runtime import ray_session
 from clearway.cluster.sweep.ledger import Ledger, drop_checkpoint
 from clearway.cluster.sweep.outcome import conclude
 from clearway.cluster.sweep.pruning import first_rung
 from clearway.cluster.sweep.records import Trial, read_trials, sweeps_root
 from clearway.cluster.sweep.setup import sweep_name, sweep_space
 from clearway.cluster.sweep.tuning import run_trials
-from clearway.cluster.train import Stopped, check_run, stop_on_signal
+from clearway.cluster.train import Stopped, check_run, prepared, stop_on_signal
 from clearway.config.schema import Config
 from clearway.config.space import Space
 from clearway.progress import console, progress_bar
-from clearway.registry.client import connect, experiment_id
 from clearway.registry.sweeps import SweepRun, start_sweep
 from clearway.training.learner import build_objective
 from clearway.training.loop import Job
@@ -85,11 +84,7 @@ def tune(
         check_run(config, initial, placement)
         inputs = Inputs(config, data, placement.workers)
         if left or not inputs.ready:
-            experiment_id(connect())  # A server that refuses must say so before a long simulation.
-            stack.enter_context(ray_session())
-            require_shared(folder)
-            require_lasting(folder)
-            inputs.prepare()
+            stack.enter_context(prepared(inputs, folder))
         job = Job(config, inputs.data(config), folder, initial)
         record.check({"dataset": job.data.fingerprint})
         if not record.tracking_id:

@@ -32,8 +32,7 @@ class KeptData:
 
 
 def run_trial(job: Job, order: dict[str, Any], kept: KeptData) -> None:
-    fits = sum(chunk.memory for chunk in job.data.train) <= job.config.train.memory_gb * 2**30
-    fitting.run_job(job, order, kept if fits else None)
+    fitting.run_job(job, order, kept if job.data.fits_in_memory(job.config) else None)
     if torch.cuda.is_initialized():
         torch.compiler.reset()  # Else later trials would pass the limit on recompiling.
     gc.collect()
