@@ -149,5 +149,5 @@ def test_schedules():
 def test_muon_evens_out_singular_values():
     torch.manual_seed(0)
     uneven = torch.randn(2, 40, 16) * torch.logspace(-1, 0, 16)
-    values = torch.linalg.svdvals(orthogonalised(uneven))
+    values = torch.linalg.svdvals(orthogonalised(uneven, torch.float32))
     assert values.min() > 0.6 and values.max() < 1.25

@@ -55,6 +55,11 @@ def enlarged(features: Tensor, height: int, width: int) -> Tensor:
     return down.unflatten(2, (width, -1)).permute(0, 3, 1, 2)
 
 
+def largest(values: Tensor, dim: int) -> Tensor:
+    """`amax` is quicker alone, but its gradient searches all the values again."""
+    return values.max(dim).values if values.requires_grad else values.amax(dim)
+
+
 class ChannelSpatialAttention(nn.Module):
     """CBAM."""
 
@@ -63,14 +68,18 @@ class ChannelSpatialAttention(nn.Module):
         self.channel = bottleneck(width)
         self.spatial = nn.Conv2d(2, 1, 7, padding=3)
 
-    def _channel_gate(self, features: Tensor) -> Tensor:
-        mean, peak = features.mean((2, 3), keepdim=True), features.amax((2, 3), keepdim=True)
+    def _channel_gate(self, pixels: Tensor) -> Tensor:
+        mean, peak = (each[..., None, None] for each in (pixels.mean(1), largest(pixels, 1)))
         return (self.channel(mean) + self.channel(peak)).sigmoid()
 
     def forward(self, features: Tensor, gates: Gates) -> Tensor:
-        features = features * gates.next(features, self._channel_gate)
-        summary = torch.cat([features.mean(1, keepdim=True), features.amax(1, keepdim=True)], 1)
-        return features * self.spatial(summary).sigmoid()
+        # A reduction's gradient is laid out in index order, so index as the memory lies.
+        size, pixels = features.shape[2:], features.permute(0, 2, 3, 1).flatten(1, 2)
+        gate = gates.next(features, lambda _: self._channel_gate(pixels))
+        pixels = pixels * gate.flatten(1)[:, None]
+        summary = torch.stack([pixels.mean(2), largest(pixels, 2)], 2)
+        weights = self.spatial(summary.unflatten(1, size).permute(0, 3, 1, 2)).sigmoid()
+        return (pixels * weights.flatten(1)[..., None]).unflatten(1, size).permute(0, 3, 1, 2)
 
 
 class Mapping(nn.Module):

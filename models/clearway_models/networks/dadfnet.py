@@ -103,8 +103,17 @@ class DADFNet(Network):
         self.decode_half = chain(32, 32, 32)
         self.up_full = chain(32, 16)
         self.decode_full = chain(16, 16, 16, 3)
-        # The output passes a LeakyReLU, and a channel that starts below zero barely learns.
-        nn.init.constant_(self.decode_full.get_parameter("4.bias"), 0.5)
+        self._start_near_identity()
+
+    @torch.no_grad()
+    def _start_near_identity(self) -> None:
+        """Three channels carry the picture through. At random, it fades within a few layers."""
+        self.up_full.get_parameter("0.weight")[:3] *= 0.1
+        for layer in (*self.encode_full, *self.decode_full):
+            if isinstance(layer, nn.Conv2d):
+                layer.weight[:3] *= 0.1
+                layer.weight[:3, :3, 1, 1] += torch.eye(3)
+                layer.get_parameter("bias")[:3] = 0
 
     def context(self, image: Tensor) -> Tensor:
         if self.attention is None:

@@ -28,6 +28,14 @@ class ResidualBlock(nn.Module):
         return self.second(F.relu(self.first(features), inplace=True)).add_(features)
 
 
+def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if (
+        query.is_cpu and query.dtype == torch.bfloat16
+    ):  # The fused kernel takes three times as long.
+        return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+    return F.scaled_dot_product_attention(query, key, value)
+
+
 class AttentionBlock(nn.Module):
     HEAD_WIDTH = 32
 
@@ -41,7 +49,7 @@ class AttentionBlock(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         heads = self.project(tokens).unflatten(2, (3, -1, self.HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(heads[0], heads[1], heads[2])
+        attended = attention(heads[0], heads[1], heads[2])
         tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
         return tokens + self.mix(tokens)
 

@@ -101,5 +101,7 @@ class PerceptualLoss(nn.Module):
         for index, layer in enumerate(self.features):
             image, truth = layer(image), layer(truth)
             if index in self.TAPS:
-                distances.append(F.l1_loss(image, truth).float())
+                # Indexed as the memory lies, or the gradient would be transposed.
+                error = (image - truth).permute(0, 2, 3, 1)
+                distances.append(error.abs().sum().float() / error.numel())
         return torch.stack(distances).mean()

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from joblib import cpu_count
 from ray._common.utils import get_ray_address_file
 
 from clearway import storage
@@ -86,7 +87,7 @@ def local_head(
         raise ClearwayError(f"--port and --dashboard-port are both {port}")
     arguments = ["--head", f"--port={port}", f"--dashboard-port={dashboard_port}"]
     arguments += ["--include-dashboard=true", f"--ray-client-server-port={free_port()}"]
-    arguments += [f"--num-cpus={cpus}"] if cpus else []
+    arguments += [f"--num-cpus={cpus or cpu_count()}"]
     announcement, address = Path(get_ray_address_file(None)), f"{HOST_FOR_CLIENTS}:{port}"
     with _node(arguments) as head:
         announcement.write_text(address)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import ray
 import torch
+from joblib import cpu_count  # Unlike `os`, it heeds a container's limit and `taskset`.
 
 from clearway.cluster.environment import autoscaled_gpus, cluster_address
 from clearway_models.errors import ClearwayError
@@ -23,13 +24,9 @@ class Placement(NamedTuple):
         return {"CPU": WORKER_CPU_SHARE * self.threads, "GPU": int(self.gpu)}
 
 
-def _own_cpus() -> int:
-    return int(ray._private.utils.get_num_cpus())  # Unlike `os`, this knows a container's limit.
-
-
 def readers(workers_here: int) -> int:
     """How many tasks read data for one of this node's workers."""
-    return max(1, min(MOST_READERS, _own_cpus() // workers_here - 1))
+    return max(1, min(MOST_READERS, cpu_count() // workers_here - 1))
 
 
 def _capacity() -> list[tuple[int, int]]:
@@ -37,7 +34,7 @@ def _capacity() -> list[tuple[int, int]]:
     if ray.is_initialized() or cluster_address():
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
-    return [(_own_cpus(), torch.cuda.device_count())]
+    return [(cpu_count(), torch.cuda.device_count())]
 
 
 def place(workers: int | None, jobs: int = 1) -> Placement:

@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import ray
+from joblib import cpu_count
 
 from clearway import storage
 from clearway.cluster.environment import (
@@ -50,7 +51,7 @@ def _start(stack: ExitStack) -> None:
     else:
         own = {"PYTHONPATH": code_path(), "RAY_AUTH_TOKEN": _private_token()}
         with variables(stack.enter_context(private_home()) | own):
-            init("local", include_dashboard=False)
+            init("local", num_cpus=cpu_count(), include_dashboard=False)
     stack.callback(ray.shutdown)
 
 

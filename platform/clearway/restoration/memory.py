@@ -12,7 +12,7 @@ def release_freed_memory() -> None:
 
 
 def reuse_freed_memory() -> None:
-    """Frames are all one size, and mapping their buffers afresh costs a sixth of the time."""
+    """For work of one size, where mapping the buffers afresh costs a sixth of the time."""
     if option := getattr(ctypes.CDLL(None), "mallopt", None):
         option(M_MMAP_THRESHOLD, 2**25)
         option(M_TRIM_THRESHOLD, 2**30)

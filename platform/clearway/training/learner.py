@@ -10,6 +10,7 @@ from torch import Tensor
 from clearway.config.schema import Config
 from clearway.training.graphs import GraphedStep, Step
 from clearway.training.optimizers import Optimizers
+from clearway.training.precision import has_bf16
 from clearway.training.team import Team
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, build_network
@@ -43,11 +44,7 @@ class Learner:
             [each for each in network.state_dict().values() if each.is_floating_point()]
             for network in (self.average, objective.network)
         )
-        mixed = config.train.precision == "mixed"
-        # bf16 has fp32's range, so it needs no loss scaling and does not overflow late in a run.
-        self._bf16 = (
-            mixed and team.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        )
+        self._bf16 = config.train.precision == "mixed" and has_bf16(team.device)
 
     def enter(self, stage: int) -> None:
         """Start a stage, with new optimisers over what learns in it."""
@@ -56,7 +53,7 @@ class Learner:
         self.objective.requires_grad_(False)
         for module, _ in learners:
             module.requires_grad_(True)
-        self.optimizers = Optimizers(learners, self.config.optimizer, self.team.device)
+        self.optimizers = Optimizers(learners, self.config.optimizer, self.team.device, self._bf16)
         self._forward: Callable[..., Any] = self.team.synchronised(self.objective)
         if self.compiled:
             self._forward = torch.compile(self._forward)

@@ -12,6 +12,7 @@ from clearway import storage
 from clearway.config.schema import Config
 from clearway.datasets.building import Mapper
 from clearway.datasets.digests import seed_of
+from clearway.restoration.memory import reuse_freed_memory
 from clearway.training.checkpoints import Checkpoint, Record, best_record
 from clearway.training.data import TrainingData
 from clearway.training.feed import Feed
@@ -59,6 +60,7 @@ class Training:
         config = job.config
         if config.network.name not in NETWORKS:
             team = replace(team, layout=torch.contiguous_format)  # A user's module may use views.
+        reuse_freed_memory()
         self.job, self.team, self.observer = job, team, observer
         self.checkpoint = Checkpoint.load(job.folder)
         objective = build_objective(config, job.initial)

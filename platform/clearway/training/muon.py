@@ -19,13 +19,12 @@ def suits_muon(parameter: Tensor) -> bool:
     return parameter.ndim > 1 and min(parameter.shape[:2]) >= SMALLEST_SIDE
 
 
-def orthogonalised(matrices: Tensor) -> Tensor:
+def orthogonalised(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """A batch of matrices, each with its singular values brought near 1."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalised(matrices.mT).mT
+        return orthogonalised(matrices.mT, precision).mT
     linear, cubic, quintic = NEWTON_SCHULZ
-    result = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    result = result.bfloat16() if result.is_cuda else result
+    result = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(precision)
     for _ in range(5):
         gram = result @ result.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
@@ -34,8 +33,9 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: list[dict[str, Any]]) -> None:
+    def __init__(self, groups: list[dict[str, Any]], precision: torch.dtype) -> None:
         super().__init__(groups, {})
+        self.precision = precision
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -57,6 +57,8 @@ class Muon(torch.optim.Optimizer):
         ahead = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM))
         matrices = ahead.flatten(2)
         # This scale gives updates the size of Adam's, so that one rate serves both.
-        updates = orthogonalised(matrices) * (0.2 * max(matrices.shape[1:]) ** 0.5 * rate)
+        updates = orthogonalised(matrices, self.precision) * (
+            0.2 * max(matrices.shape[1:]) ** 0.5 * rate
+        )
         torch._foreach_mul_(parameters, 1 - rate * decay)
         torch._foreach_sub_(parameters, updates.reshape(ahead.shape).unbind())

@@ -12,7 +12,11 @@ from clearway.training.muon import Muon, suits_muon
 
 class Optimizers:
     def __init__(
-        self, learners: Sequence[tuple[nn.Module, float]], settings: Optimizer, device: torch.device
+        self,
+        learners: Sequence[tuple[nn.Module, float]],
+        settings: Optimizer,
+        device: torch.device,
+        bf16: bool,
     ) -> None:
         self.clip = settings.clip
         self.parameters = [each for module, _ in learners for each in module.parameters()]
@@ -28,7 +32,7 @@ class Optimizers:
 
         self.members: list[torch.optim.Optimizer] = []
         if chosen := [group for (muon, *_), group in groups.items() if muon]:
-            self.members.append(Muon(chosen))
+            self.members.append(Muon(chosen, torch.bfloat16 if bf16 else torch.float32))
         if chosen := [group for (muon, *_), group in groups.items() if not muon]:
             on_gpu = device.type == "cuda"
             adam = torch.optim.AdamW(chosen, betas=settings.betas, fused=True, capturable=on_gpu)
