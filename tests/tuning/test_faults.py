@@ -52,7 +52,6 @@ def test_after_sigkill_the_same_command_finishes_and_a_larger_budget_extends(tmp
     assert again["psnr"] == pytest.approx(result["psnr"], abs=1e-4)
 
 
-@pytest.mark.xfail(run=False, reason="hangs: the restarted trial never gets its workers")
 def test_a_trial_outlives_its_process_and_ctrl_c_saves_it(tmp_path, home):
     def is_runner(process):
         return "Trainable" in " ".join(process.cmdline())

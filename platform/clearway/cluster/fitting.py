@@ -47,6 +47,12 @@ class Mailbox:
         return news, self.fault
 
 
+def start_here(kind: type[Mailbox]) -> Any:
+    """On the caller's node, so that the loss of a worker's node does not take it."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return ray.remote(kind).options(num_cpus=0, scheduling_strategy=here).remote()
+
+
 def run_job(job: Job, order: dict[str, Any], reader: Mapper | None = None) -> None:
     """This worker's part in `job`. Its data comes through Ray Data unless there is a `reader`."""
     mailbox, context = order["mailbox"], ray.train.get_context()
@@ -133,8 +139,7 @@ def relay(outcome: Future[Any], mailbox: Any, stop: threading.Event) -> Iterator
 
 def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progress]:
     """Train until the job ends, or until `stop` is set and a checkpoint is saved."""
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    mailbox = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
+    mailbox = start_here(Mailbox)
     with TemporaryDirectory(prefix="clearway-train-") as scratch:
         outcome = in_background(build_trainer(_work, job, placement, mailbox, scratch))
         try:

@@ -10,10 +10,10 @@ from typing import Any
 
 import ray
 import ray.train
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from clearway.cluster import fitting
 from clearway.cluster.placement import Placement
+from clearway.cluster.sweep.reservations import release_orphaned
 from clearway.cluster.sweep.worker import KeptData, run_trial
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
@@ -75,8 +75,8 @@ class Crew:
         self.desk: Any = None
 
     def _start(self, job: Job) -> Any:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        desk = ray.remote(Desk).options(num_cpus=0, scheduling_strategy=here).remote()
+        release_orphaned()
+        desk = fitting.start_here(Desk)
         self.scratch = TemporaryDirectory(prefix="clearway-train-")
         trainer = fitting.build_trainer(_work_through, job, self.placement, desk, self.scratch.name)
         self.outcome = fitting.in_background(trainer)
