@@ -4,16 +4,15 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from joblib import cpu_count
 from ray._common.utils import get_ray_address_file
 
 from clearway import storage
+from clearway.children import Child, start_child
 from clearway.cluster.environment import DEFAULTS, LOOPBACK, private_home
 from clearway_models.errors import ClearwayError
 
@@ -21,7 +20,7 @@ HOST = "127.0.0.1"
 # `ray job submit` on Linux swaps 127.0.0.1 for the machine's outward address, where nothing
 # listens. It leaves this spelling of the same address alone.
 HOST_FOR_CLIENTS = f"[::ffff:{HOST}]"
-READY = b"This command will now block forever"
+READY = "This command will now block forever"
 NODE_SETTINGS = {
     "RAY_AUTH_MODE": "token",
     "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
@@ -51,35 +50,21 @@ def _require_free(option: str, port: int) -> None:
 
 
 @contextmanager
-def _node(arguments: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+def _node(arguments: Sequence[str]) -> Iterator[Child]:
     """`ray start ARGUMENTS`, from when it is ready until the context or this process ends."""
-    with private_home() as home, TemporaryFile() as log:
+    with private_home() as home:
         environment = DEFAULTS | NODE_SETTINGS | os.environ | LOOPBACK | home
         environment["RAY_AUTH_TOKEN"] = _token()
         # A job's `python` is this one, whether or not its virtual environment is active.
         environment["PATH"] = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
         environment.pop("RAY_ADDRESS", None)
-        command = [sys.executable, "-m", "clearway.cluster.node", *arguments]
-        with subprocess.Popen(
-            command,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        ) as node:
-            while READY not in (said := os.pread(log.fileno(), 2**20, 0)):
-                if node.poll() is not None:
-                    cause = said.decode(errors="replace").strip().rpartition("\n")[2]
-                    raise ClearwayError(f"Ray did not start: {cause}")
-                time.sleep(0.1)
+        with start_child("Ray", "clearway.cluster.node", arguments, environment) as node:
+            node.wait_until(lambda: READY in node.said())
             yield node
 
 
 @contextmanager
-def local_head(
-    port: int, dashboard_port: int, cpus: int | None = None
-) -> Iterator[subprocess.Popen[bytes]]:
+def local_head(port: int, dashboard_port: int, cpus: int | None = None) -> Iterator[Child]:
     """Jobs that upload no working directory run in the current folder."""
     _require_free("--port", port)
     _require_free("--dashboard-port", dashboard_port)

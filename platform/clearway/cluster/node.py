@@ -1,11 +1,12 @@
-"""`ray start`, until standard input closes: so a node never outlives the process that began it."""
+"""`ray start`, until the process that began it ends."""
 
 import os
 import signal
 import sys
-import threading
 
 from ray.scripts.scripts import start
+
+from clearway.children import when_parent_ends
 
 # Port 0 is any free one, which lets several nodes share a machine.
 OPTIONS = [
@@ -16,11 +17,6 @@ OPTIONS = [
 ]
 
 
-def _stop_at_end_of_input() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
+    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     start([*OPTIONS, *sys.argv[1:]])

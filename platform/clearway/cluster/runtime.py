@@ -38,7 +38,6 @@ def _start(stack: ExitStack) -> None:
     init = partial(ray.init, log_to_driver=verbose, logging_level=level)
     stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings to stdout.
     if not verbose:
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module="ray")
     if address := cluster_address():
         shared = {name: os.environ[name] for name in PASSED_ON if name in os.environ}

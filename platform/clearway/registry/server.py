@@ -3,17 +3,13 @@
 import os
 import signal
 import socket
-import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from tempfile import TemporaryFile
 
 from clearway import storage
+from clearway.children import start_child, when_parent_ends
 from clearway.registry.client import connect, experiment_id, mlflow_errors, tracking_uri
-from clearway_models.errors import ClearwayError
 
 # Without this tag, an experiment opens on the pages for language models.
 TRAINING_VIEW = ("mlflow.experimentKind", "custom_model_development")
@@ -43,42 +39,15 @@ def mlflow_server(host: str, port: int) -> Iterator[tuple[str, Callable[[], None
     options += [f"--default-artifact-root={storage.join(storage.state_root(), 'artifacts')}"]
     # The store goes by the environment, since it may hold a password and arguments are public.
     environment = SETTINGS | os.environ | {"MLFLOW_BACKEND_STORE_URI": tracking_uri()}
-    command = [sys.executable, "-m", __name__, *options]
-    with (
-        TemporaryFile() as log,
-        subprocess.Popen(
-            command,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        ) as server,
-    ):
-
-        def watch() -> None:
-            server.wait()
-            log.seek(0)
-            cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise ClearwayError(f"MLflow's server stopped: {cause}")
-
-        while not _listening(host, port):
-            if server.poll() is not None:
-                watch()
-            time.sleep(0.1)
-        yield f"http://{host}:{port}", watch
-
-
-def _stop_group_at_end_of_input() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.killpg(0, signal.SIGTERM)
+    with start_child("MLflow's server", __name__, options, environment) as server:
+        server.wait_until(lambda: _listening(host, port))
+        yield f"http://{host}:{port}", server.watch
 
 
 def _serve() -> None:
-    """Until standard input closes, so that not even SIGKILL on `ui` leaves a server behind."""
     from mlflow.cli import server
 
-    threading.Thread(target=_stop_group_at_end_of_input, daemon=True).start()
+    when_parent_ends(lambda: os.killpg(0, signal.SIGTERM))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         server(sys.argv[1:])

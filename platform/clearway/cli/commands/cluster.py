@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from clearway.cli.output import JsonFlag, emit
-from clearway_models.errors import ClearwayError
 
 READY = """\
 A Ray head is running until Ctrl-C. In another terminal:
@@ -29,4 +28,4 @@ def command(
     with suppress(KeyboardInterrupt), local_head(port, dashboard_port, cpus) as head:
         emit(result, READY.format(**result), as_json)
         typer.echo(nl=False)  # Flushes, for a script that waits for the line.
-        raise ClearwayError(f"the Ray head stopped by itself, with status {head.wait()}")
+        head.watch()
