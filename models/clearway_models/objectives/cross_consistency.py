@@ -12,6 +12,7 @@ from clearway_models.networks.base import Network
 from clearway_models.networks.cross_consistency import CrossConsistencyNetwork
 from clearway_models.objectives.base import Batch, Objective, Stage
 from clearway_models.objectives.losses import exposure_loss, gradient_loss, pixel_loss
+from clearway_models.simulation import settings
 
 FINE_TUNING = 0.01  # The mappings' rate in stage II, over the fusion block's: 1e-5 against 1e-3.
 
@@ -28,7 +29,7 @@ class CrossConsistencyObjective(Objective):
         "fusion": 5.0,
         "exposure": 1.0,
     }
-    IMAGES = ("clear", "low", "hazy", "low_hazy")
+    IMAGES = settings.IMAGES
     SMALLEST_CROP = 32
     network: CrossConsistencyNetwork
 

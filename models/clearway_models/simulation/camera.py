@@ -4,51 +4,53 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway_models.simulation.physics import power
+
 RESPONSE = 2.2
+# Malvar, He and Cutler's filters, in eighths. Each is symmetric, so these are its top three rows.
+SENSED = ((0, 0, 0, 0, 0), (0, 0, 0, 0, 0), (0, 0, 8, 0, 0))
+GREEN = ((0, 0, -1, 0, 0), (0, 0, 2, 0, 0), (-1, 2, 4, 2, -1))
+IN_ROW = ((0, 0, 0.5, 0, 0), (0, -1, 0, -1, 0), (-1, 4, 5, 4, -1))
+IN_COLUMN = ((0, 0, -1, 0, 0), (0, -1, 4, -1, 0), (0.5, 0, 5, 0, 0.5))
+DIAGONAL = ((0, 0, -1.5, 0, 0), (0, 2, 0, 2, 0), (-1.5, 0, 6, 0, -1.5))
+# For red, green and blue, the filter at each site of an RGGB cell.
+FILTERS = (
+    (SENSED, IN_ROW, IN_COLUMN, DIAGONAL),
+    (GREEN, SENSED, SENSED, GREEN),
+    (DIAGONAL, IN_COLUMN, IN_ROW, SENSED),
+)
 
 
-def bayer_sites(image: Tensor) -> Tensor:
-    """An RGGB mosaic: 0 at red, 1 at green beside red, 2 at green beside blue, 3 at blue."""
-    rows, columns = (torch.arange(size, device=image.device) % 2 for size in image.shape[2:])
-    return 2 * rows[:, None] + columns
+def _cell_kernels() -> Tensor:
+    """(12, 1, 6, 6): each colour at each of a cell's sites, from the cell and its surroundings."""
+    top = torch.tensor(FILTERS) / 8
+    whole = torch.cat([top, top[:, :, :2].flip(2)], 2)
+    shifts = ([0, 1, 0, 1], [1, 0, 0, 1], [0, 1, 1, 0], [1, 0, 1, 0])
+    placed = [F.pad(whole[:, site], shift) for site, shift in enumerate(shifts)]
+    return torch.stack(placed, 1).view(12, 1, 6, 6)
 
 
-def by_site(sites: Tensor, first: Tensor, second: Tensor, third: Tensor, fourth: Tensor) -> Tensor:
-    upper, lower = torch.where(sites < 1, first, second), torch.where(sites < 3, third, fourth)
-    return torch.where(sites < 2, upper, lower)
+CELL_KERNELS = _cell_kernels()
 
 
 def mosaic(image: Tensor) -> Tensor:
-    red, green, blue = image.split(1, 1)
-    return by_site(bayer_sites(image), red, green, green, blue)
+    """What an RGGB sensor keeps of each pixel."""
+    raw = image[:, 1:2].clone(memory_format=torch.contiguous_format)
+    raw[:, 0, ::2, ::2], raw[:, 0, 1::2, 1::2] = image[:, 0, ::2, ::2], image[:, 2, 1::2, 1::2]
+    return raw
 
 
 def demosaic(raw: Tensor) -> Tensor:
-    """Malvar, He and Cutler's gradient-corrected interpolation."""
+    """Gradient-corrected interpolation."""
     height, width = raw.shape[2:]
-    padded = F.pad(raw, [2, 2, 2, 2], mode="reflect")  # Reflection keeps the mosaic's parity.
-
-    def opposite(down: int, right: int) -> Tensor:
-        ahead = padded[:, :, 2 + down : 2 + down + height, 2 + right : 2 + right + width]
-        return ahead + padded[:, :, 2 - down : 2 - down + height, 2 - right : 2 - right + width]
-
-    beside, above, far_beside, far_above = (
-        opposite(0, 1), opposite(1, 0), opposite(0, 2), opposite(2, 0)
-    )  # fmt: skip
-    corners, far = opposite(1, 1) + opposite(1, -1), far_beside + far_above
-    green = (4 * raw + 2 * (beside + above) - far) / 8
-    in_row = (5 * raw + 4 * beside - corners - far_beside + far_above / 2) / 8
-    in_column = (5 * raw + 4 * above - corners - far_above + far_beside / 2) / 8
-    diagonal = (6 * raw + 2 * corners - 1.5 * far) / 8
-
-    sites = bayer_sites(raw)
-    reds = by_site(sites, raw, in_row, in_column, diagonal)
-    greens = by_site(sites, green, raw, raw, green)
-    return torch.cat([reds, greens, by_site(sites, diagonal, in_column, in_row, raw)], 1)
+    # Reflection keeps the mosaic's parity.
+    padded = F.pad(raw, [2, 2 + width % 2, 2, 2 + height % 2], mode="reflect")
+    cells = F.conv2d(padded, CELL_KERNELS.to(raw.device, non_blocking=True), stride=2)
+    return F.pixel_shuffle(cells, 2)[:, :, :height, :width]
 
 
 def add_noise(image: Tensor, shot: Tensor, read: Tensor, normal: Tensor) -> Tensor:
     """Noise of variance shot**2 * L + read**2 in linear light L. `normal` is (N, 1, H, W)."""
-    raw = mosaic(image).clamp(min=0) ** RESPONSE
-    raw = raw + (shot**2 * raw + read**2).sqrt() * normal
-    return demosaic(raw).clamp(0, 1) ** (1 / RESPONSE)
+    raw = power(mosaic(image), RESPONSE)
+    raw = raw.addcmul_(torch.addcmul(read**2, shot**2, raw).sqrt_(), normal)
+    return power(demosaic(raw), 1 / RESPONSE).clamp_(max=1)

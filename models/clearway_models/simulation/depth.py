@@ -13,9 +13,10 @@ def from_disparity(disparity: Tensor) -> Tensor:
 
     Its 1st and 99th percentiles go to FAR and NEAR, linearly in disparity.
     """
-    ordered = disparity.flatten(1).sort().values
-    tail = ordered.shape[1] // 100
-    low, high = ordered[:, tail].view(-1, 1, 1, 1), ordered[:, -1 - tail].view(-1, 1, 1, 1)
+    values = disparity.flatten(1)
+    tail = values.shape[1] // 100 + 1
+    low = values.topk(tail, largest=False, sorted=False).values.amax(1).view(-1, 1, 1, 1)
+    high = values.topk(tail, sorted=False).values.amin(1).view(-1, 1, 1, 1)
     nearness = torch.where(high > low, (disparity - low) / (high - low), 0.35).clamp(0, 1)
     return 1 / (1 / FAR + nearness * (1 / NEAR - 1 / FAR))
 

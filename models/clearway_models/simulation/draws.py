@@ -16,8 +16,8 @@ TABLE_WIDTH = 704
 
 def _scramble(words: Tensor) -> Tensor:
     for _ in range(2):
-        words = ((words ^ (words >> 16)) * 0x45D9F3B) & WORD
-    return words ^ (words >> 16)
+        words = (words >> 16).bitwise_xor_(words).mul_(0x45D9F3B).bitwise_and_(WORD)
+    return (words >> 16).bitwise_xor_(words)
 
 
 def _uniform(keys: Tensor, count: int) -> Tensor:

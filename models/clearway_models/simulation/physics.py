@@ -6,9 +6,14 @@ from torch import Tensor
 BRIGHTEST_SHARE = 0.001
 
 
+def power(image: Tensor, exponent: Tensor | float) -> Tensor:
+    """`image ** exponent`, with what is below zero as zero. On a CPU, `**` is slower."""
+    return image.clamp(min=1e-12).log_().mul_(exponent).exp_()
+
+
 def darken(image: Tensor, alpha: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
     """beta * (alpha * I) ** gamma"""
-    return beta * (alpha * image) ** gamma
+    return power(image, gamma).mul_(beta * alpha**gamma)
 
 
 def transmission(depth: Tensor, scattering: Tensor) -> Tensor:
@@ -18,7 +23,7 @@ def transmission(depth: Tensor, scattering: Tensor) -> Tensor:
 
 def add_haze(image: Tensor, transmitted: Tensor, airlight: Tensor) -> Tensor:
     """I * t + A * (1 - t)"""
-    return airlight + (image - airlight) * transmitted
+    return torch.lerp(airlight, image, transmitted)
 
 
 def brightest_colour(image: Tensor) -> Tensor:

@@ -10,9 +10,7 @@ from clearway_models.simulation import camera, jpeg, physics
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.haze import DrawnHaze, Kinds
 from clearway_models.simulation.scene import light_lamps, vary_scene
-from clearway_models.simulation.settings import Synthesis
-
-IMAGES = ("clear", "low", "hazy", "low_hazy")
+from clearway_models.simulation.settings import IMAGES, Synthesis
 
 
 class Simulated(NamedTuple):
@@ -60,7 +58,7 @@ def simulate(
             name: torch.where(untouched, images["low_hazy"], image)
             for name, image in images.items()
         }
-    levels = {name: (images[name].clamp(0, 1) * 255).round() / 255 for name in wanted}
+    levels = {name: images[name].clamp(0, 1).mul_(255).round_().div_(255) for name in wanted}
     return Simulated(levels, draws.parameters)
 
 

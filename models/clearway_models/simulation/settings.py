@@ -13,6 +13,8 @@ from clearway_models.settings import (
     ShareRange,
 )
 
+IMAGES = ("clear", "low", "hazy", "low_hazy")  # Of one sample.
+
 
 class View(Settings):
     """How a square crop is taken from a whole photo."""

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from clearway_models.simulation.camera import RESPONSE
 from clearway_models.simulation.depth import FAR, NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.physics import add_haze
+from clearway_models.simulation.physics import add_haze, power
 from clearway_models.simulation.settings import Weather
 
 
@@ -24,10 +24,10 @@ class Atmosphere(NamedTuple):
         soft = F.avg_pool2d(F.pad(image, [1, 1, 1, 1], mode="replicate"), 3, 1)
         image = image + (soft - image) * (self.blur * (1 - self.transmitted))
         light = (airlight * self.lighting).clamp(0, 1)
-        mixed = add_haze(
-            image.clamp(min=0) ** self.response, self.transmitted, light**self.response
+        linear = add_haze(
+            power(image, self.response), self.transmitted, power(light, self.response)
         )
-        return mixed.clamp(min=0) ** (1 / self.response)
+        return power(linear, 1 / self.response)
 
 
 def _depth_profile(depth: Tensor, settings: Weather, draws: Draws) -> tuple[Tensor, Tensor]:

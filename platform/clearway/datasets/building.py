@@ -35,6 +35,7 @@ from clearway.datasets.sources import Source, find_sources
 from clearway.datasets.splits import group_of, held_out
 from clearway.media.depth_model import load_depth_model
 from clearway.media.sheets import picture_grid
+from clearway.memory import reuse_freed_memory
 from clearway.progress import progress_bar
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import FAR
@@ -63,6 +64,7 @@ class ShardTask:
         file = f"shards/{self.split}-{name}.parquet"
         if finished := finished_shard(self.uri, file, self.split):
             return finished
+        reuse_freed_memory()
         drawn = (samples_of(each, self.draws, self.origin, self.split) for each in self.sources)
         return write_shard(self.uri, file, self.split, [s for samples in drawn for s in samples])
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -57,7 +58,7 @@ def draw_sample(
     photo, depth, seeds = (each.to(device) for each in inputs)
     images, drawn = simulate(photo, depth, seeds, synthesis, wanted)
     pixels = {
-        key: (image[0] * 255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
+        key: cv2.merge(list(image[0].mul_(255).round_().byte().cpu().numpy()))
         for key, image in images.items()
     }
     values = {key: value.item() for key, value in drawn.items()}

@@ -14,8 +14,8 @@ from clearway import storage
 from clearway.datasets.manifest import Shard, Split, read_manifest
 from clearway.outages import is_outage
 from clearway_models.errors import ClearwayError
+from clearway_models.simulation.settings import IMAGES
 
-IMAGES = ("clear", "low", "hazy", "low_hazy")
 # `photo` is the source as it was before simulation. Only its first sample in a shard has it.
 PLANES = (*IMAGES, "depth", "photo")
 DEPTH_UNIT = 1 / 1000  # Depth is stored as little-endian uint16, in these.
@@ -42,8 +42,7 @@ class Sample:
     seed: int = 0
 
 
-def _describe(file: str, split: Split, data: bytes) -> Shard:
-    table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
+def _describe(file: str, split: Split, table: pa.Table, data: bytes) -> Shard:
     facts = table.select(["source", "height", "width"]).to_pydict()
     return Shard(
         file=file,
@@ -63,27 +62,32 @@ def write_shard(uri: str, file: str, split: Split, samples: Sequence[Sample]) ->
         facts = (sample.source, sample.draw, sample.seed, height, width, sample.parameters)
         planes = {name: plane.tobytes() for name, plane in sample.images.items()}
         rows.append({name: fact for (name, _), fact in zip(FACTS, facts, strict=True)} | planes)
-    sink = io.BytesIO()
+    table, sink = pa.Table.from_pylist(rows, SCHEMA), io.BytesIO()
     pq.write_table(
-        pa.Table.from_pylist(rows, SCHEMA),
+        table,
         sink,
         compression="lz4",
         use_dictionary=False,
         write_statistics=False,
         write_page_checksum=True,
+        write_batch_size=1,  # Pages of about one picture stay in the cache.
     )
     data = sink.getvalue()
     storage.write_bytes(storage.join(uri, file), data)
-    return _describe(file, split, data)
+    return _describe(file, split, table, data)
 
 
 def finished_shard(uri: str, file: str, split: Split) -> Shard | None:
     """The record of a shard that an interrupted run left whole."""
     path = storage.join(uri, file)
+    if not storage.exists(path):
+        return None
+    data = storage.read_bytes(path)
     try:
-        return _describe(file, split, storage.read_bytes(path)) if storage.exists(path) else None
+        table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
     except (pa.ArrowException, OSError):
         return None
+    return _describe(file, split, table, data)
 
 
 def shards_intact(uri: str, shards: Sequence[Shard]) -> bool:

@@ -10,7 +10,7 @@ import torch
 
 from clearway import storage
 from clearway.media.photos import Photo, encode_photo, format_of, read_photo
-from clearway.restoration.memory import release_freed_memory
+from clearway.memory import release_freed_memory
 from clearway.restoration.plan import Task
 from clearway.restoration.restorer import Restorer
 from clearway_models.errors import ClearwayError

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clearway.memory import release_freed_memory
 from clearway.restoration.acceleration import Replayed, with_half_weights
-from clearway.restoration.memory import release_freed_memory
 from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
 from clearway_models.errors import ClearwayError

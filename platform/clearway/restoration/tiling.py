@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from clearway.restoration.memory import release_freed_memory
+from clearway.memory import release_freed_memory
 from clearway.restoration.pixels import from_unit, to_unit
 from clearway_models.networks.base import Network, Window
 

@@ -16,8 +16,8 @@ from clearway.media.video_input import cause_of
 from clearway.media.video_pixels import Converter, Layout
 from clearway.media.video_reader import VideoReader, open_video
 from clearway.media.video_writer import VideoWriter
+from clearway.memory import reuse_freed_memory
 from clearway.progress import console, progress_bar
-from clearway.restoration.memory import reuse_freed_memory
 from clearway.restoration.video_threads import Ahead, Behind, Item, paced
 from clearway_models.errors import ClearwayError
 

@@ -12,7 +12,7 @@ from clearway import storage
 from clearway.config.schema import Config
 from clearway.datasets.building import Mapper
 from clearway.datasets.digests import seed_of
-from clearway.restoration.memory import reuse_freed_memory
+from clearway.memory import reuse_freed_memory
 from clearway.training.checkpoints import Checkpoint, Record, best_record
 from clearway.training.data import TrainingData
 from clearway.training.feed import Feed
