@@ -1,6 +1,5 @@
 """A folder of photos from disk to disk, beside the best overlap of its three stages."""
 
-import os
 import random
 import tempfile
 import time
@@ -8,11 +7,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from clearway import storage
+from joblib import cpu_count
+
 from clearway.benchmarks.measure import isolated, peak_mb
 from clearway.benchmarks.records import Row, Settings, Size
-from clearway.benchmarks.samples import hazy_picture
-from clearway.media.photos import Photo, encode_photo, read_photo
+from clearway.benchmarks.samples import hazy_picture, write_pictures
+from clearway.media.photos import read_photo
 from clearway_models.errors import ClearwayError
 
 Result = TypeVar("Result")
@@ -29,18 +29,11 @@ def costed(work: Callable[[], Result]) -> tuple[Result, Cost]:
     return result, Cost(time.perf_counter() - wall, time.process_time() - cpu)
 
 
-def write_samples(folder: str, settings: Settings) -> None:
-    """JPEGs whose sides range from half the smallest size to the largest, hardly two alike."""
-
-    def write(index: int) -> None:
-        choose = random.Random(index).randint
-        sides = zip(settings.sizes[0], settings.sizes[-1], strict=True)
-        size = Size(*(choose((min(pair) + 1) // 2, max(pair)) for pair in sides))
-        data = encode_photo(Photo(hazy_picture(size, index)), "jpeg")
-        storage.write_bytes(f"{folder}/{index}.jpg", data)
-
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        list(threads.map(write, range(settings.photos)))
+def mixed_size(index: int, settings: Settings) -> Size:
+    """Sides range from half the smallest size to the largest, hardly two alike."""
+    choose = random.Random(index).randint
+    sides = zip(settings.sizes[0], settings.sizes[-1], strict=True)
+    return Size(*(choose((min(pair) + 1) // 2, max(pair)) for pair in sides))
 
 
 def time_folder(model: str, folder: str, settings: Settings) -> list[Row]:
@@ -65,7 +58,7 @@ def time_folder(model: str, folder: str, settings: Settings) -> list[Row]:
         _, encode = costed(lambda: list(threads.map(write_photo, photos, sources, targets)))
     stages = {"decode alone": decode, "network alone": network, "encode alone": encode}
     # No schedule beats the slowest stage, or all the work spread evenly over the cores.
-    spread = sum(stage.cpu for stage in stages.values()) / (os.cpu_count() or 1)
+    spread = sum(stage.cpu for stage in stages.values()) / cpu_count()
     best = max(spread, *(stage.wall for stage in stages.values()))
     notes = {
         "photos a second": len(tasks) / whole.wall,
@@ -79,6 +72,7 @@ def time_folder(model: str, folder: str, settings: Settings) -> list[Row]:
 
 def rows(settings: Settings) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        isolated(write_samples, folder, settings)
+        sizes = [mixed_size(index, settings) for index in range(settings.photos)]
+        isolated(write_pictures, folder, sizes)
         for model in settings.models:
             yield from isolated(time_folder, model, folder, settings)

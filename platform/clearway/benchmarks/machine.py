@@ -1,12 +1,12 @@
 """The hardware that figures were measured on."""
 
-import os
 import platform
 from typing import Any
 
 
 def describe(device: str | None) -> dict[str, Any]:
     import torch
+    from joblib import cpu_count
 
     from clearway.restoration.restorer import choose_device
 
@@ -15,7 +15,7 @@ def describe(device: str | None) -> dict[str, Any]:
         "device": str(chosen),
         "gpu": torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else None,
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
-        "cores": os.cpu_count(),
+        "cores": cpu_count(),
         "threads": torch.get_num_threads(),
         "torch": str(torch.__version__),
     }

@@ -34,6 +34,8 @@ class Settings:
     sizes: list[Size]  # Smallest first: a process's peak memory only rises.
     seconds: float  # How long to go on repeating one measurement.
     photos: int
+    samples: int
+    run_seconds: float  # How long each training run should be.
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
 """Pictures to time with, so that a benchmark needs no data."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from PIL import Image
 
+from clearway import storage
 from clearway.benchmarks.records import Size
+from clearway.media.photos import Photo, encode_photo
 
 
 def hazy_picture(size: Size, seed: int = 0) -> np.ndarray:
@@ -15,3 +20,14 @@ def hazy_picture(size: Size, seed: int = 0) -> np.ndarray:
         noise = Image.fromarray(random.integers(0, 256, shape, np.uint8))
         picture = Image.blend(picture, noise.resize(size, Image.Resampling.BILINEAR), share)
     return np.array(picture)
+
+
+def write_pictures(folder: str, sizes: Sequence[Size]) -> None:
+    """`0.jpg`, `1.jpg` and so on."""
+
+    def write(index: int) -> None:
+        data = encode_photo(Photo(hazy_picture(sizes[index], index)), "jpeg")
+        storage.write_bytes(f"{folder}/{index}.jpg", data)
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(write, range(len(sizes))))

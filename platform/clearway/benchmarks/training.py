@@ -31,6 +31,7 @@ def time_step(recipe: str, how: str, settings: Settings) -> Row:
     import torch
 
     from clearway.config.recipes import load_config
+    from clearway.memory import reuse_freed_memory
     from clearway.training.graphs import WARM_UP
     from clearway.training.learner import Learner, build_objective
     from clearway.training.team import Team
@@ -44,6 +45,7 @@ def time_step(recipe: str, how: str, settings: Settings) -> Row:
     if how == PLAIN:
         step = _plain_step(objective, batch, last_stage)
     else:
+        reuse_freed_memory()
         learner, steps = Learner(config, objective, team, how == COMPILED), count()
         learner.enter(last_stage)
         batch = {role: each.contiguous(memory_format=team.layout) for role, each in batch.items()}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clearway import ClearwayError, benchmarks
-from clearway.benchmarks import SUITES
+from clearway.benchmarks import LONG_SUITES, SUITES
 from clearway.cli.output import JsonFlag, emit
 from clearway_models.errors import suggestion
 
@@ -16,7 +16,9 @@ SUITE_HELP = "; ".join(f"{name}: {purpose}" for name, purpose in SUITES.items())
 
 
 def command(
-    suites: Annotated[Names, typer.Argument(help=f"All if none is named. {SUITE_HELP}.")] = None,
+    suites: Annotated[
+        Names, typer.Argument(help=f"The quick ones if none is named. {SUITE_HELP}.")
+    ] = None,
     model: Annotated[
         Names, typer.Option(help="A model, or a network's name to time it untrained. Repeatable.")
     ] = None,
@@ -33,7 +35,9 @@ def command(
         Names, typer.Option(help="WIDTHxHEIGHT. Repeatable; 640x480 and 1920x1080 if not given.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=0, help="How long to repeat each timing.")] = 2.0,
-    photos: Annotated[int, typer.Option(min=1, help="Photos in the folder suite.")] = 200,
+    photos: Annotated[int, typer.Option(min=1, help="Photos to restore or train on.")] = 200,
+    samples: Annotated[int, typer.Option(min=1, help="Samples to simulate; 4 MB each.")] = 2000,
+    run_seconds: Annotated[float, typer.Option(min=0, help="The length of a run or trial.")] = 120,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda or cuda:N. A GPU if there is one.")
     ] = None,
@@ -60,10 +64,12 @@ def command(
         sizes=sorted(sizes, key=lambda each: each.width * each.height),
         seconds=seconds,
         photos=photos,
+        samples=samples,
+        run_seconds=run_seconds,
     )
     show = console.print if as_json else print  # Rows appear as they are measured.
     rows = []
-    for suite in suites or SUITES:
+    for suite in suites or [each for each in SUITES if each not in LONG_SUITES]:
         show(f"{suite}: {SUITES[suite]}")
         for row in importlib.import_module(f"{benchmarks.__name__}.{suite}").rows(settings):
             show(f"  {row}")
