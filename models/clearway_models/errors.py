@@ -1,6 +1,6 @@
 """The one exception that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -13,3 +13,9 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = get_close_matches(typed, names, n=1)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from: {', '.join(names)}"
+
+
+def some(names: Sequence[str], limit: int = 10) -> str:
+    """The first few names, and how many more there are."""
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest

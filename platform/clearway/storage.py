@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -39,6 +39,17 @@ def absolute(uri: str) -> str:
     if is_local(uri):
         return os.path.abspath(os.path.expanduser(uri.removeprefix("file://")))
     return uri.rstrip("/")
+
+
+def identity(uri: str) -> Hashable:
+    """Equal for two names of one file, through links too."""
+    if not is_local(uri):
+        return absolute(uri)
+    try:
+        status = os.stat(absolute(uri))
+    except OSError:
+        return os.path.realpath(absolute(uri))
+    return status.st_dev, status.st_ino
 
 
 def join(uri: str, *names: str) -> str:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import pytorch_msssim
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,6 @@ from clearway.evaluation import picture_statistics
 from clearway.evaluation.bootstrap import estimate, replicate
 from clearway.evaluation.chain import chain
 from clearway.evaluation.perceptual import Lpips
-from clearway_models.metrics import ssim
 from evaluation.samples import picture, save, scores, shift_model, write_pairs
 
 
@@ -45,7 +45,8 @@ def test_ssim_in_strips_equals_the_whole_pictures(tmp_path, size):
     hazy = np.concatenate([clear[:-4], picture(1, (4, size[1]))])
     save(tmp_path / "hazy/a.png", hazy)
     save(tmp_path / "clear/a.png", clear)
-    whole = ssim(*(torch.tensor(side).permute(2, 0, 1)[None] / 255 for side in (hazy, clear)))
+    both = (torch.tensor(side).permute(2, 0, 1)[None] / 255 for side in (hazy, clear))
+    whole = pytorch_msssim.ssim(*both, data_range=1, win_size=min(11, (min(size) - 1) | 1))
     found = scores("--pairs", tmp_path, "--model", "clahe")["ssim_input"]
     assert found == pytest.approx(whole.item(), abs=1e-6)
 

@@ -4,9 +4,9 @@ import os
 import pytest
 
 from clearway import storage
-from clearway.benchmarks.records import Size
 from clearway.benchmarks.samples import hazy_picture
 from clearway.media.photos import encode_png
+from clearway.timing import Size
 from cluster.servers import S3
 from support import assert_refused, clearway, random_weights, result_of
 

@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 
-from clearway.benchmarks.records import Size
 from clearway.benchmarks.samples import hazy_picture
 from clearway.restoration.loading import load_restorer
+from clearway.timing import Size
 
 
 def test_clahe_matches_opencv():

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from clearway import load, storage
-from clearway.benchmarks.records import Size
 from clearway.benchmarks.samples import hazy_picture
 from clearway.media.photos import encode_png, read_rgb
+from clearway.timing import Size
 from support import assert_refused, clearway, random_weights, result_of
 
 PICTURE = hazy_picture(Size(67, 41))

@@ -4,13 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway_models.colour import luma
 from clearway_models.networks.base import Network, Window
-
-
-def luma(image: Tensor) -> Tensor:
-    """BT.601 brightness, (N, 1, H, W)."""
-    red, green, blue = image.split(1, 1)
-    return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
 def dark_channel(image: Tensor, radius: int) -> Tensor:

@@ -46,7 +46,10 @@ class Discriminator(nn.Module):
         """The mean confidence that the images are real."""
         features = self.encode(image)
         features = torch.cat([features, *(scale(features) for scale in self.scales)], 1)
-        return self.judge(features).float().sigmoid().mean()
+        summary = self.judge[0](features).float()
+        # Real and fake pull nearly equally on the last layers, and bf16 rounds the difference away.
+        with torch.autocast(image.device.type, enabled=False):
+            return self.judge[1:](summary).sigmoid().mean()
 
 
 class DADFNetObjective(Objective):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway_models import colour
+
 # The example tables of ITU-T T.81, annex K.
 LUMA_STEPS = (
     (16, 11, 10, 16, 24, 40, 51, 61),
@@ -42,8 +44,8 @@ def _quantize_blocks(planes: Tensor, steps: tuple[tuple[int, ...], ...], scale: 
 def compress(image: Tensor, quality: Tensor) -> Tensor:
     """`quality` is libjpeg's over 100, shaped (N, 1, 1, 1)."""
     height, width = image.shape[2:]
-    red, green, blue = F.pad(image, [0, -width % 16, 0, -height % 16], "replicate").split(1, 1)
-    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    padded = F.pad(image, [0, -width % 16, 0, -height % 16], "replicate")
+    red, luma, blue = padded[:, :1], colour.luma(padded), padded[:, 2:]
     chroma = F.avg_pool2d(torch.cat([(blue - luma) / 1.772, (red - luma) / 1.402], 1), 2)
     scale = torch.where(quality < 0.5, 0.5 / quality.clamp(min=0.01), 2 - 2 * quality)
     luma = _quantize_blocks(luma - 128 / 255, LUMA_STEPS, scale) + 128 / 255

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeVar
 from joblib import cpu_count
 
 from clearway.benchmarks.measure import isolated, peak_mb
-from clearway.benchmarks.records import Row, Settings, Size
+from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import hazy_picture, write_pictures
 from clearway.media.photos import read_photo
+from clearway.timing import Size
 from clearway_models.errors import ClearwayError
 
 Result = TypeVar("Result")

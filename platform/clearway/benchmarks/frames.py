@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from clearway.benchmarks.measure import isolated, median_ms, peak_mb
+from clearway.benchmarks.measure import isolated, peak_mb
 from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import hazy_picture
+from clearway.timing import median_ms
 
 
 class Subject(NamedTuple):

@@ -1,10 +1,8 @@
-"""Clocks and memory gauges. Importing this does not import torch."""
+"""Memory gauges, and a process for each measurement. Importing this does not import torch."""
 
 import multiprocessing
 import resource
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -12,30 +10,7 @@ from typing import Any, TypeVar
 
 from clearway_models.errors import ClearwayError
 
-MIN_RUNS, MAX_RUNS = 3, 1000
 Result = TypeVar("Result")
-
-
-def median_ms(
-    work: Callable[[], object], seconds: float, device: str = "cpu", warm_up: int = 1
-) -> tuple[float, int]:
-    """The median time of `work`, waiting for the device each time, and the number of runs."""
-
-    def once() -> float:
-        started = time.perf_counter()
-        work()
-        if device != "cpu":
-            import torch
-
-            torch.cuda.synchronize(device)
-        return time.perf_counter() - started
-
-    for _ in range(warm_up):
-        once()
-    times: list[float] = []
-    while len(times) < MIN_RUNS or (sum(times) < seconds and len(times) < MAX_RUNS):
-        times.append(once())
-    return 1000 * statistics.median(times), len(times)
 
 
 def resident_mb(usage: resource.struct_rusage) -> float:

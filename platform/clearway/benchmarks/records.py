@@ -1,27 +1,8 @@
 """What a suite is given, and what it reports."""
 
-import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from clearway_models.errors import ClearwayError
-
-MAX_SIDE = 16384
-
-
-class Size(NamedTuple):
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.width}x{self.height}"
-
-    @classmethod
-    def parse(cls, text: str) -> "Size":
-        match = re.fullmatch(r"([1-9]\d{0,8})x([1-9]\d{0,8})", text)
-        if not match or max(map(int, match.groups())) > MAX_SIDE:
-            raise ClearwayError(f"size '{text}' must be WIDTHxHEIGHT, each from 1 to {MAX_SIDE}")
-        return cls(int(match[1]), int(match[2]))
+from clearway.timing import Size
 
 
 @dataclass(frozen=True)

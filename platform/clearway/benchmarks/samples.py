@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from clearway import storage
-from clearway.benchmarks.records import Size
 from clearway.media.photos import Photo, encode_photo
+from clearway.timing import Size
 
 
 def hazy_picture(size: Size, seed: int = 0) -> np.ndarray:

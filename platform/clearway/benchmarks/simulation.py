@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from clearway.benchmarks.commands import Finished, time_module
-from clearway.benchmarks.records import Row, Settings, Size
+from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import hazy_picture, write_pictures
+from clearway.timing import Size
 
 DRAWS = 4
 

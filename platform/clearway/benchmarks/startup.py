@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from clearway.benchmarks.commands import children_peak_mb, run_python
-from clearway.benchmarks.measure import isolated, median_ms
+from clearway.benchmarks.measure import isolated
 from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import hazy_picture
 from clearway.media.photos import Photo, encode_photo
+from clearway.timing import median_ms
 
 
 def time_python(subject: str, case: str, arguments: list[str], home: str, seconds: float) -> Row:

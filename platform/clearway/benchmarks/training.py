@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
-from clearway.benchmarks.measure import isolated, median_ms, peak_mb
+from clearway.benchmarks.measure import isolated, peak_mb
 from clearway.benchmarks.records import Row, Settings
+from clearway.timing import median_ms
 
 PLAIN, OURS, COMPILED = "plain eager fp32", "as trained", "compiled"
 

@@ -12,12 +12,13 @@ import numpy as np
 
 from clearway.benchmarks.folder import Cost, costed
 from clearway.benchmarks.measure import isolated, peak_mb
-from clearway.benchmarks.records import Row, Settings, Size
+from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import hazy_picture
 from clearway.media.video_pixels import Layout
 from clearway.media.video_reader import open_video
 from clearway.media.video_writer import VideoWriter
 from clearway.restoration.video_pipeline import transcode
+from clearway.timing import Size
 
 RATE = 30
 HELD_FRAMES = 60  # Decoded beforehand, to time the encoder by itself.

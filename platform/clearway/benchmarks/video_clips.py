@@ -9,13 +9,13 @@ import typer
 
 import clearway
 from clearway.benchmarks.measure import isolated
-from clearway.benchmarks.records import Size
 from clearway.benchmarks.video import time_codecs, time_model, write_sample
 from clearway.benchmarks.video_flicker import FlickerMeter
 from clearway.media.video_pixels import Converter, Layout
 from clearway.media.video_reader import open_video
 from clearway.restoration.restorer import Restorer, choose_device
 from clearway.restoration.video import VideoRestorer
+from clearway.timing import Size
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 

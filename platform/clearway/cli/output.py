@@ -10,4 +10,4 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one 
 
 
 def emit(result: Mapping[str, Any], text: str, as_json: bool) -> None:
-    print(json.dumps(result, allow_nan=False) if as_json else text)
+    print(json.dumps(result, allow_nan=False) if as_json else text, flush=True)

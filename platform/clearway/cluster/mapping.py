@@ -1,14 +1,11 @@
 """Maps a function over items with Ray Data, streaming the results back in order."""
 
-import logging
-import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import ray.data
 
-from clearway.cluster.runtime import LOG_VARIABLE
 from clearway.outages import expect_answers
 from clearway_models.errors import ClearwayError
 
@@ -34,8 +31,6 @@ def ray_map(
             result = ClearwayError(str(error))
         return {"result": pickle.dumps(result)}  # It goes only to the process that asked for it.
 
-    if not os.environ.get(LOG_VARIABLE):
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
     # Not `range`, whose tasks need a whole free CPU.
     indices = ray.data.from_items(list(range(len(items))), override_num_blocks=len(items))
     pool = ray.data.TaskPoolStrategy(size=tasks)

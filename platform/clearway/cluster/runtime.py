@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import ray
+import ray.data  # It sets its own log level when first imported.
 from joblib import cpu_count
 
 from clearway import storage
@@ -38,6 +39,7 @@ def _start(stack: ExitStack) -> None:
     init = partial(ray.init, log_to_driver=verbose, logging_level=level)
     stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings to stdout.
     if not verbose:
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module="ray")
     if address := cluster_address():
         shared = {name: os.environ[name] for name in PASSED_ON if name in os.environ}

@@ -23,6 +23,7 @@ from clearway.training.learner import build_objective
 from clearway.training.loop import PICTURE, WEIGHTS, Job
 from clearway.training.runs import Run, claim, describe
 from clearway_models.errors import ClearwayError
+from clearway_models.objectives import Objective
 from clearway_models.weights import Weights
 
 
@@ -46,13 +47,13 @@ def stop_on_signal(event: threading.Event | None = None) -> Iterator[threading.E
             signal.signal(each, handler)
 
 
-def check_run(config: Config, initial: Weights | None, placement: Placement) -> None:
+def check_run(config: Config, initial: Weights | None, placement: Placement) -> Objective:
     if placement.workers > config.train.batch:
         raise ClearwayError(
             f"train.batch: {config.train.batch} is shared among the workers, and there are "
             f"{placement.workers}; raise it or lower --workers"
         )
-    build_objective(config, initial)
+    return build_objective(config, initial)
 
 
 @contextmanager

@@ -8,11 +8,12 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from clearway import storage
-from clearway.config.recipes import RECIPES, changed, load_config, parse_yaml
+from clearway.config.parsing import parse_yaml
+from clearway.config.recipes import RECIPES, changed, load_config, parse_overrides
 from clearway.config.schema import Config
 from clearway.config.trees import flatten
 from clearway_models.errors import ClearwayError, suggestion
-from clearway_models.settings import Settings
+from clearway_models.settings import Settings, first_fault
 
 EXPERIMENTS = RECIPES / "experiments"
 SHARED_GROUPS = ("data", "depth", "synthesis")
@@ -42,16 +43,13 @@ def _read(experiment: str) -> ExperimentFile:
     try:
         return ExperimentFile.model_validate(tree)
     except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
-        raise ClearwayError(f"{experiment}: {key}: {fault['msg']}") from error
+        raise ClearwayError(f"{experiment}: {first_fault(error)}") from error
 
 
 def load_experiment(experiment: str, overrides: Sequence[str], steps: int) -> Experiment:
     """`overrides` apply to every run. They outrank the file's settings, but not a run's own."""
     file, name = _read(experiment), PurePosixPath(experiment).stem.replace(" ", "-")
-    typed = {key: parse_yaml(text, key) for key, _, text in (o.partition("=") for o in overrides)}
-    common = flatten(file.settings) | typed
+    common = flatten(file.settings) | flatten(parse_overrides(overrides))
     dataset = changed(load_config(file.dataset), common)
     # One validation, at the end: choosing a best checkpoint would select on the scored photos.
     equal = {group: dataset.model_dump(mode="json")[group] for group in SHARED_GROUPS}

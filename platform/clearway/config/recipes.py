@@ -66,11 +66,16 @@ def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
     return (named[0] if named else None), overrides
 
 
-def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Config:
+def parse_overrides(overrides: Sequence[str]) -> Tree:
     changes: Tree = {}
     for override in overrides:
         key, _, value = override.partition("=")
         changes = merge(changes, {key.strip(): parse_yaml(value, key)})
+    return changes
+
+
+def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Config:
+    changes = parse_overrides(overrides)
     return validated(_layer(read_recipe(recipe or "default"), changes), recipe or "default")
 
 

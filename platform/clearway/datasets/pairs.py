@@ -10,8 +10,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from clearway import storage
-from clearway.media.photos import is_photo, read_rgb
-from clearway.progress import console
+from clearway.media.photos import photos_among, read_rgb
 from clearway_models.errors import ClearwayError
 
 HAZY_FOLDERS = ("hazy", "haze", "foggy", "fog", "input", "low", "lq")
@@ -70,16 +69,6 @@ def read_pair(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
             f"{clear.shape[1]}x{clear.shape[0]}: the photos of a pair must be the same size"
         )
     return hazy, clear
-
-
-def photos_among(folder: str, names: Collection[str]) -> list[str]:
-    """The photos among a folder's files. The others are named on stderr."""
-    photos = [name for name in names if is_photo(name)]
-    if not photos:
-        raise ClearwayError(f"{folder}: holds no photos")
-    if others := [name for name in names if not is_photo(name)]:
-        console.print(storage.redact(f"{folder}: not photos, so left out: {', '.join(others)}"))
-    return photos
 
 
 def _side(root: str, files: Collection[str], known: Sequence[str]) -> tuple[str, list[str]]:

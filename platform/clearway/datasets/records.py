@@ -3,20 +3,24 @@
 import json
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from clearway import storage
 from clearway_models.errors import ClearwayError
+from clearway_models.settings import first_fault
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_record(uri: str, model: type[Model], kind: str, newest: int) -> Model:
     """The version is looked at first, since a newer file need not fit today's `model`."""
+    fault = f"{uri}: damaged, or not the record of a Clearway {kind}"
     try:
         tree = json.loads(storage.read_bytes(uri))
         if tree["version"] > newest:
             raise ClearwayError(f"{uri}: {kind} format {tree['version']} needs a newer Clearway")
         return model.model_validate(tree)
+    except ValidationError as error:
+        raise ClearwayError(f"{fault}: {first_fault(error)}") from error
     except (ValueError, KeyError, TypeError) as error:
-        raise ClearwayError(f"{uri}: damaged, or not the record of a Clearway {kind}") from error
+        raise ClearwayError(fault) from error

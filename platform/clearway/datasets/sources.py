@@ -10,8 +10,7 @@ import numpy as np
 
 from clearway import storage
 from clearway.media.depth_maps import SUFFIXES
-from clearway.media.photos import is_photo
-from clearway.progress import console
+from clearway.media.photos import photos_among
 from clearway_models.errors import ClearwayError
 
 SMALLEST_SIDE = 16
@@ -55,11 +54,7 @@ def find_sources(photos: str, depth: str | None, dataset: str | None = None) -> 
     files = [
         n for n in storage.list_files(photos) if not storage.join(photos, n).startswith(nested)
     ]
-    names = [name for name in files if is_photo(name)]
-    if not names:
-        raise ClearwayError(f"{photos}: no photos in this folder or below it")
-    if others := [name for name in files if not is_photo(name)]:
-        console.print(f"Leaving out {len(others)} files that are not photos, such as {others[0]}.")
+    names = photos_among(photos, files)
     maps = _match_maps(names, depth) if depth else {}
 
     def describe(name: str) -> Source:

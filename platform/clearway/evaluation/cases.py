@@ -9,10 +9,10 @@ import numpy as np
 
 from clearway import storage
 from clearway.datasets.manifest import read_manifest
-from clearway.datasets.pairs import find_pairs, photos_among, read_pair
+from clearway.datasets.pairs import find_pairs, read_pair
 from clearway.datasets.shards import Sample, read_samples
 from clearway.evaluation.metrics import Evidence
-from clearway.media.photos import read_rgb
+from clearway.media.photos import photos_among, read_rgb
 
 if TYPE_CHECKING:
     from clearway.evaluation.detection.task import DetectionTask

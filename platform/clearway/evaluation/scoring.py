@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from clearway import storage
+from clearway.datasets.samples import as_batch
 from clearway.evaluation.cases import Case, CaseSet
 from clearway.evaluation.chain import Models
 from clearway.evaluation.picture_statistics import STATISTICS, apparent_conditions
@@ -15,8 +15,6 @@ from clearway.evaluation.results import INPUT, CaseScores, Evaluation
 from clearway.progress import progress_bar
 from clearway_models.errors import ClearwayError
 from clearway_models.metrics import psnr, ssim
-
-SSIM_WINDOW, STRIP_ROWS = 11, 256
 
 
 def evaluate(
@@ -51,7 +49,7 @@ def _score_case(
             elif truth is not None:
                 compare = _comparison(metric, device)
                 try:
-                    scores[metric] = compare(_tensor(output), _tensor(truth)).item()
+                    scores[metric] = compare(as_batch(output), as_batch(truth)).item()
                 except ClearwayError as error:
                     raise ClearwayError(f"{case.name}: {error}") from error
     return result
@@ -63,20 +61,4 @@ def _comparison(metric: str, device: torch.device) -> Callable[[Tensor, Tensor],
         from clearway.evaluation.perceptual import Lpips  # Slow to import, and often not needed.
 
         return Lpips(device)
-    return {"psnr": psnr, "ssim": _ssim_in_strips}[metric]
-
-
-def _ssim_in_strips(image: Tensor, truth: Tensor) -> Tensor:
-    """The same score as for the whole picture, which at 24 megapixels would take 5 GB."""
-    overlap = min(SSIM_WINDOW, (image.shape[3] - 1) | 1) - 1
-    centres = max(image.shape[2] - overlap, 1)  # The rows on which a whole window fits.
-    total = torch.zeros(1)
-    for top in range(0, centres, STRIP_ROWS):
-        rows = slice(top, top + STRIP_ROWS + overlap)
-        total += ssim(image[:, :, rows], truth[:, :, rows]) * min(STRIP_ROWS, centres - top)
-    return total / centres
-
-
-def _tensor(picture: np.ndarray) -> Tensor:
-    # On the CPU: a GPU's TF32 convolutions are too coarse for the variances in SSIM.
-    return torch.tensor(picture).permute(2, 0, 1)[None] / 255
+    return {"psnr": psnr, "ssim": ssim}[metric]

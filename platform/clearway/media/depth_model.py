@@ -1,6 +1,7 @@
 """Depth from a Hugging Face depth model."""
 
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway.media.hub import load_vision_model
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import from_disparity
 
@@ -16,20 +18,10 @@ METRIC_FAMILIES = ("glpn", "zoedepth", "depth_pro", "prompt_depth_anything")
 
 @cache
 def load_depth_model(name: str) -> tuple[Any, Any]:
-    """The processor and model at a hub id or in a folder. Only safetensors are read."""
-    try:
-        import transformers
-    except ImportError as error:
-        raise ClearwayError("depth.model needs the depth extra: pip install '.[depth]'") from error
-    transformers.logging.disable_progress_bar()
-    try:
-        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-        model = transformers.AutoModelForDepthEstimation.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False
-        )
-    except (OSError, ValueError) as error:
-        raise ClearwayError(f"depth.model: cannot load '{name}': {error}") from error
-    return processor, model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    if not find_spec("transformers"):
+        raise ClearwayError("depth.model needs the depth extra: pip install '.[depth]'")
+    processor, model = load_vision_model(name, "AutoModelForDepthEstimation", "depth model")
+    return processor, model.to("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @torch.no_grad()

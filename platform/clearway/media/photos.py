@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from types import ModuleType
 from typing import NamedTuple
@@ -12,7 +13,8 @@ import numpy as np
 from clearway import storage
 from clearway.media import photo_formats
 from clearway.media.photo_formats.photo import Photo, Unsupported, white
-from clearway_models.errors import ClearwayError
+from clearway.progress import console
+from clearway_models.errors import ClearwayError, some
 
 __all__ = [
     "MAX_PIXELS",
@@ -22,6 +24,7 @@ __all__ = [
     "encode_png",
     "format_of",
     "is_photo",
+    "photos_among",
     "read_photo",
     "read_rgb",
 ]
@@ -54,6 +57,16 @@ def format_of(name: str) -> str | None:
 
 def is_photo(name: str) -> bool:
     return format_of(name) is not None
+
+
+def photos_among(folder: str, names: Collection[str]) -> list[str]:
+    """The photos among a folder's files. The others are named on stderr."""
+    photos = [name for name in names if is_photo(name)]
+    if not photos:
+        raise ClearwayError(f"{folder}: holds no photos")
+    if others := [name for name in names if not is_photo(name)]:
+        console.print(storage.redact(f"{folder}: not photos, so left out: {some(others)}"))
+    return photos
 
 
 def _codec(format: str) -> ModuleType:

@@ -10,11 +10,11 @@ import torch
 
 from clearway.evaluation.cases import CaseSet
 from clearway.evaluation.chain import Models
-from clearway.evaluation.latency import median_latency_ms
 from clearway.evaluation.metrics import METRICS, choose_metrics
 from clearway.evaluation.results import INPUT, Evaluation
 from clearway.evaluation.scoring import evaluate
 from clearway.progress import console
+from clearway.timing import median_ms
 from clearway_models.errors import ClearwayError, suggestion
 
 TOLERANCES = {"psnr": 0.2, "ssim": 0.005, "lpips": 0.005, "map50": 0.5, "clear": 1.0}
@@ -132,7 +132,9 @@ class Contest:
 
     def _latency(self, budget: float) -> Gate:
         width, height = self.rules.latency_size
-        taken = median_latency_ms(self.models[self.candidate], width, height)
+        frame = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+        # From array to array, so a GPU's copies and its waiting are included.
+        taken, _ = median_ms(lambda: self.models[self.candidate](frame), 0, warm_up=2, runs=5)
         finding = f"{taken:.1f} ms at {width}x{height} on {self.device}; the budget is {budget:g}"
         evidence = {"milliseconds": taken, "size": [width, height], "device": str(self.device)}
         return Gate("latency", taken <= budget, finding, evidence)

@@ -11,9 +11,7 @@ from clearway.restoration.photo_job import restore_photos
 from clearway.restoration.plan import Plan, Task
 from clearway.restoration.restorer import Restorer
 from clearway.restoration.video_job import is_video, restore_video
-from clearway_models.errors import ClearwayError
-
-NAMES_SHOWN = 3
+from clearway_models.errors import ClearwayError, some
 
 
 class Outcome(NamedTuple):
@@ -65,9 +63,9 @@ def run_plan(plan: Plan, outcomes: Iterable[Outcome]) -> Summary:
     """Draw `outcomes`, showing progress and each failure as it comes."""
     summary = Summary(skipped=plan.skipped)
     if plan.ignored:
-        names = storage.redact(", ".join(plan.ignored[:NAMES_SHOWN]))
-        more = f" and {len(plan.ignored) - NAMES_SHOWN} more" if plan.ignored[NAMES_SHOWN:] else ""
-        console.print(f"left out, as neither photos nor video: {names}{more}")
+        console.print(
+            storage.redact(f"left out, as neither photos nor video: {some(plan.ignored)}")
+        )
     for refusal in plan.refused:
         summary.add(Outcome(refusal))
     many = len(plan.tasks) > 1

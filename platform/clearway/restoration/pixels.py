@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clearway_models.colour import luma
 from clearway_models.errors import ClearwayError
-from clearway_models.networks.classical import luma
 
 WHITE = {torch.uint8: 255, torch.uint16: 65535}
 FLOAT_OVERSHOOT = 0.5  # Resampling strays a little outside [0, 1]; more means another scale.

@@ -1,7 +1,7 @@
 """Decides, before anything is written, where each input goes and whether it may."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -41,17 +41,6 @@ def is_folder(uri: str) -> bool:
 def is_stream(source: str) -> bool:
     """Such a source has no file name to give to its output."""
     return camera(source) is not None or (is_url(source) and is_video(source))
-
-
-def identity(uri: str) -> Hashable:
-    """Equal for two names of one file, through links too."""
-    if not storage.is_local(uri):
-        return storage.absolute(uri)
-    try:
-        status = os.stat(storage.absolute(uri))
-    except OSError:
-        return os.path.realpath(storage.absolute(uri))
-    return status.st_dev, status.st_ino
 
 
 def presence(output: str, is_file: bool) -> Callable[[str], bool]:
@@ -100,11 +89,11 @@ def side_by_side_name(destination: str) -> str:
 
 
 def check_safe(tasks: Sequence[Task], protected: Sequence[str]) -> None:
-    inputs = {identity(source): source for source in protected}
+    inputs = {storage.identity(source): source for source in protected}
     writers: dict[str, str] = {}
     for task in tasks:
         for output in task.outputs:
-            if source := inputs.get(identity(output)):
+            if source := inputs.get(storage.identity(output)):
                 raise ClearwayError(f"{output}: would overwrite the input {source}; change -o")
             if (other := writers.setdefault(output, task.source)) != task.source:
                 raise ClearwayError(f"{output}: both {other} and {task.source} would be saved here")
@@ -118,7 +107,7 @@ def plan_restore(
     one_file = names_one_file(inputs, output)
     within_output = storage.absolute(output).rstrip("/") + "/"
     nested = any(within_output.startswith(storage.absolute(each) + "/") for each in inputs)
-    nested &= identity(output) not in map(identity, inputs)
+    nested &= storage.identity(output) not in map(storage.identity, inputs)
     plan, tasks, protected = Plan(), [], []
     for source, name, named in found_in(inputs):
         destination = output if one_file else storage.join(output, name)

@@ -43,14 +43,8 @@ def restore_video(
         raise ClearwayError(f"{video_source.label(destination)}: the output must be a file")
     output_format(destination)
     if storage.exists(destination):
-        if _is_same_file(source, destination):
+        if storage.identity(source) == storage.identity(destination):
             raise ClearwayError(f"{destination}: is the input, which is never overwritten")
         if not overwrite:
             raise ClearwayError(f"{destination}: already exists; pass --overwrite to replace it")
     return transcode(VideoRestorer(restorer, strength), source, destination)
-
-
-def _is_same_file(source: str, destination: str) -> bool:
-    first, second = storage.absolute(source), storage.absolute(destination)
-    both_here = os.path.exists(first) and os.path.exists(second)
-    return os.path.samefile(first, second) if both_here else first == second

@@ -46,8 +46,9 @@ def command(
     """Time Clearway on this machine, beside any other network."""
     from clearway.benchmarks.machine import describe
     from clearway.benchmarks.measure import isolated
-    from clearway.benchmarks.records import Settings, Size
+    from clearway.benchmarks.records import Settings
     from clearway.progress import console
+    from clearway.timing import Size
 
     for suite in set(suites or []) - set(SUITES):
         raise ClearwayError(f"unknown suite '{suite}'; {suggestion(suite, SUITES)}")

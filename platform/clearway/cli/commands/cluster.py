@@ -27,5 +27,4 @@ def command(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), local_head(port, dashboard_port, cpus) as head:
         emit(result, READY.format(**result), as_json)
-        typer.echo(nl=False)  # Flushes, for a script that waits for the line.
         head.watch()

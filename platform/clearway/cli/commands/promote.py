@@ -1,10 +1,10 @@
-import re
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from clearway.cli import scoring_options as shared
 from clearway.cli.output import JsonFlag, emit
+from clearway.timing import Size
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def command(
     from clearway.registry.promotion_gates import GateData, Rules
     from clearway.restoration.restorer import choose_device
 
-    size = _size(latency_size)
+    size = Size.parse(latency_size, "--latency-size")
     rules = Rules(metric, min_gain, significant, _tolerances(tolerance), max_latency_ms, size)
     if len(also_images or ()) != len(also_boxes or ()):
         raise ClearwayError("each --also-images needs its own --also-boxes")
@@ -89,12 +89,6 @@ def _tolerances(values: list[str] | None) -> dict[str, float]:
         return {k: float(v) for k, v in shared.assignments("--tolerance", values).items()}
     except ValueError as error:
         raise ClearwayError(f"--tolerance: {error}") from error
-
-
-def _size(text: str) -> tuple[int, int]:
-    if match := re.fullmatch(r"([1-9]\d{0,3})[xX]([1-9]\d{0,3})", text):
-        return int(match[1]), int(match[2])
-    raise ClearwayError(f"--latency-size {text}: expected WIDTHxHEIGHT, each from 1 to 9999")
 
 
 def _as_text(decision: "Decision") -> str:

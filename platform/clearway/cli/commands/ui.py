@@ -41,5 +41,4 @@ def command(mlflow_port: Port = 5000, optuna_port: Port = 8080, as_json: JsonFla
     ):
         result = {"mlflow": mlflow, "optuna": optuna, "ray": _ray_dashboard()}
         emit(result, READY.format(**result), as_json)
-        typer.echo(nl=False)  # Flushes, for a script that waits for the addresses.
         watch()

@@ -7,7 +7,7 @@ from typing import Any
 from clearway import storage
 from clearway.cluster.environment import cluster_address
 from clearway.cluster.inputs import DataOptions, Inputs
-from clearway.cluster.placement import Placement, place
+from clearway.cluster.placement import place
 from clearway.cluster.runtime import ray_session
 from clearway.cluster.sweep.ledger import Ledger, drop_checkpoint
 from clearway.cluster.sweep.outcome import conclude
@@ -20,7 +20,6 @@ from clearway.config.schema import Config
 from clearway.config.space import Space
 from clearway.progress import console, progress_bar
 from clearway.registry.sweeps import SweepRun, start_sweep
-from clearway.training.learner import build_objective
 from clearway.training.loop import Job
 from clearway.training.runs import claim, describe
 from clearway_models.weights import Weights
@@ -38,19 +37,6 @@ class SweepOptions:
 
 def _unfinished(trials: list[Trial], budget: int) -> int:
     return max(0, budget - len(trials)) + sum(trial.state == "running" for trial in trials)
-
-
-def _search(
-    ledger: Ledger, options: SweepOptions, placement: Placement, parallel: int, name: str
-) -> None:
-    config = ledger.job.config
-    shares = [stage.share for stage in build_objective(config).stages()]
-    rounds = config.validation.rounds
-    with stop_on_signal() as stop:
-        first = first_rung(rounds, shares) if options.prune else rounds
-        run_trials(ledger, placement, parallel, first, stop)
-    if left := _unfinished(ledger.trials, options.trials):
-        raise Stopped(f"stopped and saved '{name}' with {left} trials to go. To go on, rerun")
 
 
 def _announce(name: str, job: Job, space: Space, left: int, parallel: int) -> None:
@@ -81,7 +67,9 @@ def tune(
         left = _unfinished(trials, options.trials)
         parallel = max(1, min(left, options.parallel or place(None).workers // options.workers))
         placement = place(options.workers, parallel)
-        check_run(config, initial, placement)
+        shares = [stage.share for stage in check_run(config, initial, placement).stages()]
+        rounds = config.validation.rounds
+        first_judged = first_rung(rounds, shares) if options.prune else rounds
         inputs = Inputs(config, data, placement.workers)
         if left or not inputs.ready:
             stack.enter_context(prepared(inputs, folder))
@@ -96,9 +84,13 @@ def tune(
             if left:
                 _announce(name, job, space, left, parallel)
                 total = max(len(trials), options.trials)
-                with progress_bar("Trials", total, total - left) as bar:
+                with progress_bar("Trials", total, total - left) as bar, stop_on_signal() as stop:
                     ledger = Ledger(job, space, trials, options.trials, run, bar)
-                    _search(ledger, options, placement, parallel, name)
+                    run_trials(ledger, placement, parallel, first_judged, stop)
+            if left := _unfinished(trials, options.trials):
+                raise Stopped(
+                    f"stopped and saved '{name}' with {left} trials to go. To go on, rerun"
+                )
             for trial in trials:
                 drop_checkpoint(trial, folder)  # A pruned trial saves one after it is closed.
             return {**conclude(folder, space, trials, run), "name": name}

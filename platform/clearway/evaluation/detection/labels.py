@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from clearway import storage
@@ -10,7 +10,7 @@ from clearway.evaluation.detection import label_formats
 from clearway.evaluation.detection.boxes import Box
 from clearway.evaluation.detection.label_formats import Labels, Size
 from clearway.progress import console
-from clearway_models.errors import ClearwayError
+from clearway_models.errors import ClearwayError, some
 
 CLASS_FILES = ("classes.txt", "data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names")
 
@@ -55,7 +55,7 @@ def _read_folder(root: str, sizes: Mapping[str, Size]) -> dict[str, Labels]:
             for photo, name in _match(root, sizes, yolo, unlabelled_is_empty=True).items()
         }
     if len(coco) > 1:
-        raise ClearwayError(f"{root}: ambiguous: give one COCO file of {_some(coco)}")
+        raise ClearwayError(f"{root}: ambiguous: give one COCO file of {some(coco)}")
     if not coco:
         raise ClearwayError(
             f"{root}: no .xml (VOC) or .txt (YOLO) named after a photo, and no .json (COCO)"
@@ -96,7 +96,7 @@ def _match(
         found = [name for name in by_path[_key(photo)] if name == photo] or by_path[_key(photo)]
         found = found or loose
         if len(found) > 1:
-            raise ClearwayError(f"{source}: ambiguous: {photo} matches {_some(found)}")
+            raise ClearwayError(f"{source}: ambiguous: {photo} matches {some(found)}")
         if found and owners.setdefault(found[0], photo) != photo:
             raise ClearwayError(
                 f"{source}: ambiguous: {found[0]} matches {owners[found[0]]} and {photo}"
@@ -104,18 +104,12 @@ def _match(
     matched = {photo: name for name, photo in owners.items()}
     if missing := [photo for photo in photos if photo not in matched]:
         if not unlabelled_is_empty:
-            raise ClearwayError(f"{source}: no labels for {_some(missing)}")
-        console.print(f"No label file, so taken to show no objects: {_some(missing)}")
+            raise ClearwayError(f"{source}: no labels for {some(missing)}")
+        console.print(f"No label file, so taken to show no objects: {some(missing)}")
     if spare := [name for name in names if name not in owners]:
-        console.print(f"Labels without a photo, left out: {_some(spare)}")
+        console.print(f"Labels without a photo, left out: {some(spare)}")
     return matched
 
 
 def _key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().rsplit(".", 1)[0]
-
-
-def _some(names: Iterable[str], limit: int = 10) -> str:
-    listed = list(names)
-    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + rest

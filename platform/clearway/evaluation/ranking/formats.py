@@ -1,12 +1,10 @@
 """The study's two files: the key that the organiser keeps, and one person's answers."""
 
-import json
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from clearway import storage
-from clearway_models.errors import ClearwayError
+from clearway.datasets.records import read_record
 
 PAGE_NAME, KEY_NAME = "ranking.html", "key.json"
 ANSWERS_FORMAT = "clearway-ranking-answers"
@@ -37,16 +35,4 @@ Document = TypeVar("Document", Key, Answers)
 
 
 def read_document(uri: str, shape: type[Document]) -> Document:
-    what = f"{uri}: not the {shape.__name__.lower()} of a ranking study"
-    try:
-        document = shape.model_validate(json.loads(storage.read_bytes(uri)))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ClearwayError(
-            f"{what}: {'.'.join(map(str, first['loc']))}: {first['msg']}"
-        ) from error
-    except ValueError as error:
-        raise ClearwayError(f"{what}: {error}") from error
-    if document.version > FORMAT_VERSION:
-        raise ClearwayError(f"{uri}: ranking format {document.version} needs a newer Clearway")
-    return document
+    return read_record(uri, shape, f"ranking {shape.__name__.lower()}", FORMAT_VERSION)
