@@ -1,6 +1,7 @@
 """From photos to a registered model, through the command line, on a real Ray and MLflow."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -90,6 +91,12 @@ def test_a_corrupt_photo_is_named(photos, tmp_path):
 def test_a_run_that_cannot_work_is_refused(tmp_path, count, arguments, cause):
     folder = photo_folder(tmp_path / "photos", count)
     assert_refused(clearway("train", "--photos", folder, *arguments, timeout=120), cause)
+
+
+def test_an_experiment_is_not_scored_on_its_training_photos(photos, tmp_path):
+    copies = shutil.copytree(photos, tmp_path / "copies")
+    done = clearway("ablate", "haze", "--photos", photos, "--test", copies, "--steps", 1)
+    assert_refused(done, copies, "training photos too", ".png")
 
 
 @pytest.mark.slow

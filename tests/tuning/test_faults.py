@@ -6,7 +6,7 @@ import pytest
 from clearway.cluster.sweep.records import read_trials
 from cluster.processes import assert_all_end, family, kill, start_clearway
 from cluster.runs import TINY, saved_step, write_photos
-from support import assert_refused, clearway, result_of
+from support import ROOT, assert_refused, clearway, result_of
 from tuning.sweeps import mlflow_of, parent_and_children
 
 pytestmark = pytest.mark.slow
@@ -75,3 +75,13 @@ def test_every_recipe_sweeps_its_default_space(tmp_path, recipe):
     assert (result["trials"], result["failed"]) == (2, 0)
     assert result["model"] == f"models:/{recipe}/1"
     assert Path(result["recipe"]).is_file()
+
+
+def test_a_users_own_network_sweeps_on_two_workers_and_evaluates(tmp_path, home):
+    importable = {"PYTHONPATH": str(ROOT / "tests")}
+    more = ["network.name=stored.network:Tiny", "--trials", 2, "--workers", 2, "--no-prune"]
+    result = result_of(*tiny_sweep(tmp_path, 6, *more), env=importable)
+    assert (result["trials"], result["complete"]) == (2, 2)
+    data = ["--dataset", *home.glob("datasets/*")]
+    scores = result_of("evaluate", "--model", result["model"], *data, env=importable)
+    assert scores["model"] == result["model"] and scores["psnr"] != scores["psnr_input"]

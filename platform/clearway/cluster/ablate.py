@@ -9,14 +9,22 @@ from clearway.cluster.simulate import simulate
 from clearway.cluster.train import train
 from clearway.config.experiments import Experiment
 from clearway.config.recipes import changed
-from clearway.datasets.building import plan_dataset
+from clearway.datasets.building import Plan, plan_dataset
 from clearway.datasets.digests import digest
 from clearway.evaluation.cases import dataset_cases
 from clearway.evaluation.comparison import compare
 from clearway.restoration.loading import read_weights
 from clearway.restoration.restorer import choose_device
 from clearway.training.learner import build_objective
+from clearway_models.errors import ClearwayError, some
 from clearway_models.weights import Weights
+
+
+def _check_unseen(folder: str, test: Plan, training: Plan) -> None:
+    trained = {source.photo_checksum for source in training.sources("train")}
+    sources = (*test.sources("train"), *test.sources("validation"))
+    if seen := sorted({each.name for each in sources if each.photo_checksum in trained}):
+        raise ClearwayError(f"--test {folder}: these are training photos too: {some(seen)}")
 
 
 def ablate(
@@ -32,6 +40,8 @@ def ablate(
     plan = plan_dataset(experiment.dataset, str(options.photos), options.depth, options.dataset)
     check_enough(plan.samples("train"), plan.samples("validation"), workers or 1)
     test_plans = {photos: plan_dataset(experiment.dataset, photos, None, None) for photos in tests}
+    for photos, each in test_plans.items():
+        _check_unseen(photos, each, plan)
 
     trained: list[dict[str, Weights]] = [{} for _ in range(seeds)]
     with ray_session():

@@ -80,6 +80,9 @@ class Plan:
             len(task.sources) * len(task.draws) for task in self.tasks if task.split == split
         )
 
+    def sources(self, split: Split) -> set[Source]:
+        return {source for task in self.tasks if task.split == split for source in task.sources}
+
     def finished(self) -> Manifest | None:
         """The dataset, if it is there already. Another dataset in its place is an error."""
         if not has_manifest(self.uri):
@@ -114,8 +117,8 @@ def _depth_source(config: Config, maps: str | None) -> DepthSource:
 def _tasks(uri: str, origin: Origin, sources: Sequence[Source]) -> Iterator[ShardTask]:
     data = origin.data
     # Copies of one photo under several names stay together too.
-    first_copy = {source.checksum.split()[0]: source.name for source in reversed(sources)}
-    groups = [group_of(first_copy[each.checksum.split()[0]], data.split_by) for each in sources]
+    first_copy = {source.photo_checksum: source.name for source in reversed(sources)}
+    groups = [group_of(first_copy[each.photo_checksum], data.split_by) for each in sources]
     validation = held_out(groups, data)
     most = max(1, min(SHARD_SAMPLES, SHARD_SAMPLES * AT_SIZE**2 // data.size**2))
     together = max(1, most // data.draws)
