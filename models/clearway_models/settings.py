@@ -11,7 +11,8 @@ class Settings(BaseModel):
 
 def first_fault(error: ValidationError) -> str:
     fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    key = ".".join(map(str, fault["loc"]))
+    return f"{key}: {fault['msg']}" if key else "expected a mapping of keys to values"
 
 
 def _in_order(ends: tuple[float, float]) -> tuple[float, float]:
