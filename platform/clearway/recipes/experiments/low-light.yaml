@@ -6,6 +6,7 @@ runs:
   enhance-first: {recipe: cross-consistency, network.options.variant: enhance-first}
   no-fusion: {recipe: cross-consistency, network.options.variant: no-fusion}
   cross-consistency: {recipe: cross-consistency}
+  no-exposure-loss: {recipe: cross-consistency, loss.exposure: 0}
   dadfnet: {recipe: dadfnet}
   default: {recipe: default}
 parts:
