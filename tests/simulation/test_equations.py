@@ -96,3 +96,12 @@ def test_the_prior_puts_sky_behind_ground_that_recedes():
     depth = prior_depth(batch(rgb))[0, 0]
     assert depth[:30].min() > 8
     assert 6 > depth[55].mean() > depth[90].mean() > depth[-1].mean() >= NEAR
+
+
+@pytest.mark.parametrize("size", [(3, 5), (97, 131), (200, 160)])
+def test_the_brightest_pixels_are_those_that_a_full_sort_finds(size):
+    image = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0)).flatten(2)
+    order = image.sum(1, keepdim=True).argsort(descending=True)
+    brightest = order[..., : max(1, round(image.shape[2] / 1000))].expand(-1, 3, -1)
+    found = physics.brightest_colour(image.unflatten(2, size)).flatten(1)
+    torch.testing.assert_close(found, image.gather(2, brightest).mean(2))

@@ -68,7 +68,9 @@ def _darken(clear: Tensor, darkened: Tensor, settings: Synthesis, draws: Draws) 
     alpha = draws.record("alpha", draws.uniform(settings.darkening.alpha), darkened)
     beta = draws.record("beta", draws.uniform(settings.darkening.beta), darkened)
     gamma = draws.record("gamma", draws.uniform(settings.darkening.gamma), darkened)
-    return torch.where(darkened, physics.darken(clear, alpha, beta, gamma), clear)
+    low = physics.darken(clear, alpha, beta, gamma)
+    always = settings.darkening.share == 1 and not (settings.night.share or settings.clear_share)
+    return low if always else torch.where(darkened, low, clear)
 
 
 def _photograph(
@@ -80,10 +82,10 @@ def _photograph(
         shot = draws.record("shot", draws.uniform(settings.noise.shot), noisy)
         read = draws.record("read", draws.uniform(settings.noise.read), noisy)
         normal = draws.white_noise(*next(iter(images.values())).shape[2:])
-        images = {
-            name: torch.where(noisy, camera.add_noise(image, shot, read, normal), image)
-            for name, image in images.items()
-        }
+        grainy = {name: camera.add_noise(each, shot, read, normal) for name, each in images.items()}
+        if settings.noise.share * settings.noise.daylight < 1:
+            grainy = {name: torch.where(noisy, each, images[name]) for name, each in grainy.items()}
+        images = grainy
     if settings.jpeg.share:
         coded = draws.chance(settings.jpeg.share)
         quality = draws.record("jpeg_quality", draws.uniform(settings.jpeg.quality), coded)
