@@ -17,6 +17,7 @@ def ray_map(
     gpus: float = 0,
     tasks: int | None = None,
     ahead_bytes: float | None = None,
+    per_task: int = 1,
 ) -> Iterator[Any]:
     """At most `tasks` run at once, and they pause once `ahead_bytes` of results wait.
 
@@ -32,7 +33,8 @@ def ray_map(
         return {"result": pickle.dumps(result)}  # It goes only to the process that asked for it.
 
     # Not `range`, whose tasks need a whole free CPU.
-    indices = ray.data.from_items(list(range(len(items))), override_num_blocks=len(items))
+    blocks = -(-len(items) // per_task)
+    indices = ray.data.from_items(list(range(len(items))), override_num_blocks=blocks)
     pool = ray.data.TaskPoolStrategy(size=tasks)
     dataset = indices.map(apply, num_cpus=cpus, num_gpus=gpus, compute=pool)
     options = dataset.context.execution_options
