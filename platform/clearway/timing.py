@@ -20,11 +20,11 @@ class Size(NamedTuple):
         return f"{self.width}x{self.height}"
 
     @classmethod
-    def parse(cls, text: str, option: str = "--size") -> "Size":
+    def parse(cls, text: str, option: str = "--size", max_side: int = MAX_SIDE) -> "Size":
         match = re.fullmatch(r"([1-9]\d{0,8})[xX]([1-9]\d{0,8})", text)
-        if not match or max(map(int, match.groups())) > MAX_SIDE:
+        if not match or max(map(int, match.groups())) > max_side:
             raise ClearwayError(
-                f"{option} {text}: expected WIDTHxHEIGHT, each from 1 to {MAX_SIDE}"
+                f"{option} {text}: expected WIDTHxHEIGHT, each from 1 to {max_side}"
             )
         return cls(int(match[1]), int(match[2]))
 

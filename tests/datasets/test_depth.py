@@ -103,5 +103,5 @@ def test_a_depth_model_is_read_as_disparity_and_named_in_the_manifest(tmp_path):
 
 
 def test_the_prior_never_stands_in_for_a_model_that_is_missing(tmp_path):
-    with pytest.raises(ClearwayError, match="cannot load it as a depth model"):
+    with pytest.raises(ClearwayError, match=r"depth\.model: .*: cannot load it as a depth model"):
         build(tmp_path, f"depth.model={tmp_path}", maps=False)

@@ -108,6 +108,7 @@ def test_detection_is_the_main_metric_or_a_guard(incumbent, version, pairs, tmp_
         ("models:/a/1 --tolerance psnr=much", "much"),
         ("models:/a/1 --min-gain nan", "finite"),
         ("models:/a/1 --latency-size 1080p", "WIDTHxHEIGHT"),
+        ("models:/a/1 --latency-size 10000x1", "from 1 to 9999"),
         ("models:/a/1 --also-images x", "--also-boxes"),
     ],
 )

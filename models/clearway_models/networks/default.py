@@ -29,9 +29,7 @@ class ResidualBlock(nn.Module):
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    if (
-        query.is_cpu and query.dtype == torch.bfloat16
-    ):  # The fused kernel takes three times as long.
+    if query.is_cpu and query.dtype == torch.bfloat16:  # The fused kernel is 3x slower here.
         return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
     return F.scaled_dot_product_attention(query, key, value)
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from clearway.benchmarks.commands import Finished, time_module
+from clearway.benchmarks.machine import describe
 from clearway.benchmarks.measure import isolated
 from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import write_pictures
@@ -31,8 +32,6 @@ class LongRun(NamedTuple):
 @contextmanager
 def long_run(recipe: str, settings: Settings) -> Iterator[LongRun]:
     """Photos to train on, and as many steps as take `run_seconds`."""
-    from clearway.benchmarks.machine import describe
-
     if isolated(describe, None)["device"].partition(":")[0] != settings.device.partition(":")[0]:
         raise ClearwayError("--device: training takes any GPU; hide it with CUDA_VISIBLE_DEVICES=")
     step = isolated(time_step, recipe, OURS, settings)

@@ -3,13 +3,11 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from clearway.benchmarks.commands import children_peak_mb, run_python
 from clearway.benchmarks.measure import isolated
 from clearway.benchmarks.records import Row, Settings
-from clearway.benchmarks.samples import hazy_picture
-from clearway.media.photos import Photo, encode_photo
+from clearway.benchmarks.samples import write_pictures
 from clearway.timing import median_ms
 
 
@@ -22,10 +20,10 @@ def rows(settings: Settings) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         common = folder, settings.seconds
         yield (floor := isolated(time_python, "import torch", "", ["-c", "import torch"], *common))
-        size, photo = settings.sizes[0], Path(folder, "hazy.jpg")
-        photo.write_bytes(encode_photo(Photo(hazy_picture(size)), "jpeg"))
+        size, photo = settings.sizes[0], f"{folder}/0.jpg"
+        write_pictures(folder, [size])
         options = ["-o", f"{folder}/clear.jpg", "--overwrite", "--device", settings.device]
-        for case, arguments in (("", ["--help"]), (str(size), ["restore", str(photo), *options])):
+        for case, arguments in (("", ["--help"]), (str(size), ["restore", photo, *options])):
             subject, python = f"clearway {arguments[0]}", ["-m", "clearway", *arguments]
             row = isolated(time_python, subject, case, python, *common)
             yield replace(row, notes={"times import torch": row.milliseconds / floor.milliseconds})

@@ -22,5 +22,7 @@ def read_record(uri: str, model: type[Model], kind: str, newest: int) -> Model:
         return model.model_validate(tree)
     except ValidationError as error:
         raise ClearwayError(f"{fault}: {first_fault(error)}") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except ValueError as error:
+        raise ClearwayError(f"{fault}: {error}") from error
+    except (KeyError, TypeError) as error:
         raise ClearwayError(fault) from error

@@ -20,7 +20,10 @@ METRIC_FAMILIES = ("glpn", "zoedepth", "depth_pro", "prompt_depth_anything")
 def load_depth_model(name: str) -> tuple[Any, Any]:
     if not find_spec("transformers"):
         raise ClearwayError("depth.model needs the depth extra: pip install '.[depth]'")
-    processor, model = load_vision_model(name, "AutoModelForDepthEstimation", "depth model")
+    try:
+        processor, model = load_vision_model(name, "AutoModelForDepthEstimation", "depth model")
+    except ClearwayError as error:
+        raise ClearwayError(f"depth.model: {error}") from error
     return processor, model.to("cuda" if torch.cuda.is_available() else "cpu")
 
 

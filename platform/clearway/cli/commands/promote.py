@@ -4,7 +4,6 @@ from typer import Argument, Option
 
 from clearway.cli import scoring_options as shared
 from clearway.cli.output import JsonFlag, emit
-from clearway.timing import Size
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
@@ -63,8 +62,9 @@ def command(
     from clearway.registry.promotion_contest import decide
     from clearway.registry.promotion_gates import GateData, Rules
     from clearway.restoration.restorer import choose_device
+    from clearway.timing import Size
 
-    size = Size.parse(latency_size, "--latency-size")
+    size = Size.parse(latency_size, "--latency-size", max_side=9999)
     rules = Rules(metric, min_gain, significant, _tolerances(tolerance), max_latency_ms, size)
     if len(also_images or ()) != len(also_boxes or ()):
         raise ClearwayError("each --also-images needs its own --also-boxes")
