@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway_models.simulation.arithmetic import kth_largest
+
 NEAR, FAR = 1.3, 8.7
 PRIOR_SIZE = 160
 
@@ -13,10 +15,8 @@ def from_disparity(disparity: Tensor) -> Tensor:
 
     Its 1st and 99th percentiles go to FAR and NEAR, linearly in disparity.
     """
-    values = disparity.flatten(1)
-    tail = values.shape[1] // 100 + 1
-    low = values.topk(tail, largest=False, sorted=False).values.amax(1).view(-1, 1, 1, 1)
-    high = values.topk(tail, sorted=False).values.amin(1).view(-1, 1, 1, 1)
+    tail = disparity[0].numel() // 100 + 1
+    low, high = -kth_largest(-disparity, tail), kth_largest(disparity, tail)
     nearness = torch.where(high > low, (disparity - low) / (high - low), 0.35).clamp(0, 1)
     return 1 / (1 / FAR + nearness * (1 / NEAR - 1 / FAR))
 

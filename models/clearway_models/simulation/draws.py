@@ -9,31 +9,35 @@ import math
 import torch
 from torch import Tensor
 
-WORD = 0xFFFFFFFF
-GOLDEN = 0x9E3779B9  # Keeps seed 0 away from the hash's fixed point.
+GOLDEN = 0x9E3779B9 - 2**32  # Keeps seed 0 away from the hash's fixed point.
 TABLE_WIDTH = 704
+
+
+def _top_bits(words: Tensor, count: int) -> Tensor:
+    """Words are int32, since torch has little arithmetic for uint32, so the sign is masked off."""
+    return (words >> (32 - count)).bitwise_and_(2**count - 1)
 
 
 def _scramble(words: Tensor) -> Tensor:
     for _ in range(2):
-        words = (words >> 16).bitwise_xor_(words).mul_(0x45D9F3B).bitwise_and_(WORD)
-    return (words >> 16).bitwise_xor_(words)
+        words = _top_bits(words, 16).bitwise_xor_(words).mul_(0x45D9F3B)
+    return _top_bits(words, 16).bitwise_xor_(words)
 
 
 def _uniform(keys: Tensor, count: int) -> Tensor:
-    counters = _scramble(torch.arange(count, device=keys.device))
-    return ((_scramble(keys[:, None] ^ counters) >> 9).float() + 0.5) / 2**23
+    counters = _scramble(torch.arange(count, dtype=torch.int32, device=keys.device))
+    return _top_bits(_scramble(keys[:, None] ^ counters), 23).float().add_(0.5).mul_(2**-23)
 
 
 def _normal(uniform: Tensor) -> Tensor:
-    return math.sqrt(2) * torch.erfinv(2 * uniform - 1)
+    return (2 * uniform).sub_(1).erfinv_().mul_(math.sqrt(2))
 
 
 class Draws:
     """Draws for a batch, shaped (N, count, 1, 1) so that they broadcast over images."""
 
     def __init__(self, seeds: Tensor, stream: int = 0) -> None:
-        self._keys = _scramble(_scramble(seeds & WORD) ^ (GOLDEN + stream))
+        self._keys = _scramble(_scramble(seeds.int()) ^ (GOLDEN + stream))
         self._table = _uniform(self._keys, TABLE_WIDTH)
         self._taken = 0
         self.parameters: dict[str, Tensor] = {}

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from clearway_models.simulation import physics
+from clearway_models.simulation.choosing import anyone, choose, needed_by
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.settings import Synthesis
 from clearway_models.simulation.weather import Atmosphere, draw_atmosphere
@@ -44,30 +45,29 @@ class DrawnHaze:
         self.level = draws.uniform(settings.haze.airlight or (0, 0))
         self.atmosphere: Atmosphere | None = None
         if weather.share or weather.dark_share or settings.night.share:
-            self.atmosphere = draw_atmosphere(depth, self.weathered, daylight, weather, draws)
-            self.transmitted = self._by_weather(self.atmosphere.transmitted, self.transmitted)
-            self.level = self._by_weather(draws.uniform(weather.airlight), self.level)
+            needed = needed_by(self.weathered, depth)
+            atmosphere = draw_atmosphere(needed, self.weathered, daylight, weather, draws)
+            self.atmosphere = atmosphere if anyone(self.weathered) else None
+            self.transmitted = choose(self.weathered, atmosphere.transmitted, self.transmitted)
+            self.level = choose(self.weathered, draws.uniform(weather.airlight), self.level)
         draws.record("mean_transmission", self.transmitted.mean((1, 2, 3)))
-
-    def _by_weather(self, weathered: Tensor, even: Tensor) -> Tensor:
-        return torch.where(self.weathered, weathered, even)
 
     def airlight(self, image: Tensor, darkened: Tensor) -> Tensor:
         light = self.level.expand(-1, 3, 1, 1)
         unset = self.settings.haze.airlight is None
-        if unset or self.settings.darkening.share:
+        if unset or (self.settings.darkening.share and anyone(darkened)):
             brightest = physics.brightest_colour(image)
             light = torch.where(~self.weathered & (darkened | unset), brightest, light)
             light = torch.where(self.weathered & darkened, light * brightest.mean(1, True), light)
         if self.lamp_light is not None:
-            light = torch.where(self.kinds.night, self.lamp_light, light)
+            light = choose(self.kinds.night, self.lamp_light, light)
         return light
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
         even = physics.add_haze(image, self.transmitted, airlight)
         if self.atmosphere is None:
             return even
-        return self._by_weather(self.atmosphere.cover(image, airlight), even)
+        return choose(self.weathered, self.atmosphere.cover(image, airlight), even)
 
     def recoverable(self, clear: Tensor, hazy: Tensor) -> Tensor:
         """The truth, fading to the haze where almost no light gets through.
@@ -79,4 +79,4 @@ class DrawnHaze:
         if self.atmosphere is None or not self.settings.weather.floor:
             return clear
         lost = (1 - self.transmitted / self.atmosphere.floor).relu() * self.weathered
-        return clear + (hazy - clear) * lost
+        return torch.lerp(clear, hazy, lost)

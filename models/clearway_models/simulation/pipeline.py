@@ -1,12 +1,13 @@
 """The one simulation: vary the scene, darken, add haze, then pass through a camera."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from clearway_models.simulation import camera, jpeg, physics
+from clearway_models.simulation.choosing import anyone, choose, needed_by
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.haze import DrawnHaze, Kinds
 from clearway_models.simulation.scene import light_lamps, vary_scene
@@ -37,8 +38,9 @@ def simulate(
     if settings.scene.share:
         clear, depth = vary_scene(photo, depth, darkened, settings.scene, draws)
     if settings.night.share:
-        at_night, lamp_light = light_lamps(clear, depth, settings.night, draws)
-        clear = torch.where(night, at_night, clear)
+        lit = needed_by(night, clear), needed_by(night, depth)
+        at_night, lamp_light = light_lamps(*lit, settings.night, draws)
+        clear = choose(night, at_night, clear)
     low = _darken(clear, darkened, settings, draws)
     draws.record("exposure", (low.mean((1, 2, 3)) + 1e-6) / (clear.mean((1, 2, 3)) + 1e-6))
 
@@ -55,8 +57,7 @@ def simulate(
     if settings.clear_share and "low_hazy" in wanted:
         # Its grain is part of a clear photo, so all of its images keep it.
         images = {
-            name: torch.where(untouched, images["low_hazy"], image)
-            for name, image in images.items()
+            name: choose(untouched, images["low_hazy"], image) for name, image in images.items()
         }
     levels = {name: images[name].clamp(0, 1).mul_(255).round_().div_(255) for name in wanted}
     return Simulated(levels, draws.parameters)
@@ -68,9 +69,7 @@ def _darken(clear: Tensor, darkened: Tensor, settings: Synthesis, draws: Draws) 
     alpha = draws.record("alpha", draws.uniform(settings.darkening.alpha), darkened)
     beta = draws.record("beta", draws.uniform(settings.darkening.beta), darkened)
     gamma = draws.record("gamma", draws.uniform(settings.darkening.gamma), darkened)
-    low = physics.darken(clear, alpha, beta, gamma)
-    always = settings.darkening.share == 1 and not (settings.night.share or settings.clear_share)
-    return low if always else torch.where(darkened, low, clear)
+    return choose(darkened, physics.darken(needed_by(darkened, clear), alpha, beta, gamma), clear)
 
 
 def _photograph(
@@ -81,16 +80,18 @@ def _photograph(
         noisy = draws.chance(settings.noise.share * torch.where(dark, 1.0, settings.noise.daylight))
         shot = draws.record("shot", draws.uniform(settings.noise.shot), noisy)
         read = draws.record("read", draws.uniform(settings.noise.read), noisy)
-        normal = draws.white_noise(*next(iter(images.values())).shape[2:])
-        grainy = {name: camera.add_noise(each, shot, read, normal) for name, each in images.items()}
-        if settings.noise.share * settings.noise.daylight < 1:
-            grainy = {name: torch.where(noisy, each, images[name]) for name, each in grainy.items()}
-        images = grainy
+        normal = draws.white_noise(*needed_by(noisy, next(iter(images.values()))).shape[2:])
+        images = _apply(noisy, lambda image: camera.add_noise(image, shot, read, normal), images)
     if settings.jpeg.share:
         coded = draws.chance(settings.jpeg.share)
         quality = draws.record("jpeg_quality", draws.uniform(settings.jpeg.quality), coded)
-        images = {
-            name: torch.where(coded, jpeg.compress(image, quality), image)
-            for name, image in images.items()
-        }
+        images = _apply(coded, lambda image: jpeg.compress(image, quality), images)
     return images
+
+
+def _apply(
+    chosen: Tensor, stage: Callable[[Tensor], Tensor], images: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    if not anyone(chosen):
+        return images
+    return {name: choose(chosen, stage(image), image) for name, image in images.items()}

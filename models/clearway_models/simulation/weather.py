@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
+from clearway_models.simulation.arithmetic import blur, exp, power
 from clearway_models.simulation.camera import RESPONSE
+from clearway_models.simulation.choosing import choose
 from clearway_models.simulation.depth import FAR, NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.physics import add_haze, power
+from clearway_models.simulation.physics import add_haze
 from clearway_models.simulation.settings import Weather
 
 
@@ -21,8 +22,7 @@ class Atmosphere(NamedTuple):
     floor: Tensor  # Below this transmission the scene counts as lost.
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
-        soft = F.avg_pool2d(F.pad(image, [1, 1, 1, 1], mode="replicate"), 3, 1)
-        image = image + (soft - image) * (self.blur * (1 - self.transmitted))
+        image = torch.lerp(image, blur(image), self.blur * (1 - self.transmitted))
         light = (airlight * self.lighting).clamp(0, 1)
         linear = add_haze(
             power(image, self.response), self.transmitted, power(light, self.response)
@@ -37,7 +37,7 @@ def _depth_profile(depth: Tensor, settings: Weather, draws: Draws) -> tuple[Tens
     distant, even = layout < settings.distant_share, layout > 1 - settings.even_share
     clear_until = draws.uniform((0.2, 0.9)) * distance.mean((2, 3), keepdim=True)
     nearest = torch.where(even, draws.log_uniform((1, 8)), draws.log_uniform((0.05, 0.6)))
-    profile = torch.where(distant, (distance - clear_until).relu(), distance + nearest)
+    profile = choose(distant, (distance - clear_until).relu(), distance + nearest)
     return profile / (profile.mean((2, 3), keepdim=True) + 1e-3), even
 
 
@@ -58,16 +58,16 @@ def draw_atmosphere(
     thickness = torch.where(patchy, (thickness * settings.thickness[1]).sqrt(), thickness)
     draws.record("thickness", thickness, applied)
     # In linear light a little haze lifts shadows a lot, so less of it looks as thick.
-    optical = thickness / response**0.7 * profile * (unrest * patches).exp()
+    optical = thickness / response**0.7 * profile * exp(unrest * patches)
     lost_sky = draws.chance(settings.lost_sky_share) & ~even & ~patchy & daylight
     optical = optical + lost_sky * draws.uniform((0.5, 5)) * sky_mask(depth)
     # Deep fog swallows all but the foreground, as on a road.
-    beyond = (depth * (0.15 * patches).exp() - draws.uniform((1.3, 3))).relu()
+    beyond = (depth * exp(0.15 * patches) - draws.uniform((1.3, 3))).relu()
     optical = optical + deep * draws.uniform((0.8, 3.5)) * beyond
 
     shading = settings.unevenness * draws.uniform((0, 1.4)) * draws.smooth_field(3, *size)
-    lighting = (shading + 0.06 * unrest * patches).exp()
+    lighting = exp(shading + 0.06 * unrest * patches)
     lighting = lighting * draws.tint(settings.tint * draws.uniform((0, 1.5)))
     # What patches hide can be guessed from around them, and a dark veil is never the truth.
     floor = settings.floor * torch.where(patchy | ~daylight, 0.05, 1.0)
-    return Atmosphere((-optical).exp(), lighting, response, settings.blur * draws.uniform(), floor)
+    return Atmosphere(exp(-optical), lighting, response, settings.blur * draws.uniform(), floor)

@@ -58,7 +58,7 @@ def draw_sample(
     photo, depth, seeds = (each.to(device) for each in inputs)
     images, drawn = simulate(photo, depth, seeds, synthesis, wanted)
     pixels = {
-        key: cv2.merge(list(image[0].mul_(255).round_().byte().cpu().numpy()))
+        key: cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in image[0].cpu().numpy()])
         for key, image in images.items()
     }
     values = {key: value.item() for key, value in drawn.items()}

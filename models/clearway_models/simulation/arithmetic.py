@@ -1,0 +1,35 @@
+"""Quicker forms of operations for which torch's own CPU kernels are slow."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+LOG2_E = 1 / math.log(2)
+
+
+def exp(values: Tensor) -> Tensor:
+    return (values * LOG2_E).exp2_()
+
+
+def power(image: Tensor, exponent: Tensor | float) -> Tensor:
+    """`image ** exponent`, with what is below zero as zero."""
+    return image.clamp(min=1e-12).log2_().mul_(exponent).exp2_()
+
+
+def kth_largest(planes: Tensor, k: int) -> Tensor:
+    """Of each sample, as (N, 1, 1, 1). The k largest lie in the k groups with the largest peaks."""
+    values = planes.flatten(1)
+    size = math.isqrt(values.shape[1] // k)
+    groups = F.pad(values, [0, -values.shape[1] % size], value=-math.inf).unflatten(1, (size, -1))
+    best = groups.amax(1, keepdim=True).topk(k, sorted=False).indices
+    candidates = groups.gather(2, best.expand(-1, size, -1)).flatten(1)
+    return candidates.topk(k, sorted=False).values.amin(1).view(-1, 1, 1, 1)
+
+
+def blur(image: Tensor) -> Tensor:
+    """The mean of each 3x3 neighbourhood."""
+    padded = F.pad(image, [1, 1, 1, 1], mode="replicate")
+    rows = torch.add(padded[:, :, :-2], padded[:, :, 2:]).add_(padded[:, :, 1:-1])
+    return torch.add(rows[..., :-2], rows[..., 2:]).add_(rows[..., 1:-1]).mul_(1 / 9)
