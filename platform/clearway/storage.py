@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 import uuid
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -147,11 +148,12 @@ def read_bytes(uri: str) -> bytes:
 
 
 @patient
-def write_bytes(uri: str, data: bytes) -> None:
+def write_bytes(uri: str, data: bytes | memoryview) -> None:
     with naming(uri):
         if not is_local(uri):
             system, path = filesystem(uri)
-            system.pipe_file(path, data)  # An object store shows an object only once it is whole.
+            # An object store shows an object only once it is whole.
+            system.pipe_file(path, bytes(data))
             return
         target = Path(absolute(uri))
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -161,6 +163,9 @@ def write_bytes(uri: str, data: bytes) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
+                if sys.platform == "linux":
+                    # The next write reuses these pages, so a dataset does not fill the cache.
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

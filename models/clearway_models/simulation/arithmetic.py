@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,9 +14,17 @@ def exp(values: Tensor) -> Tensor:
     return (values * LOG2_E).exp2_()
 
 
+def _log_in_place(values: Tensor) -> Tensor:
+    if not values.is_cpu:
+        return values.log_()
+    row = values.view(1, -1).numpy()
+    cv2.log(row, row)
+    return values
+
+
 def power(image: Tensor, exponent: Tensor | float) -> Tensor:
     """`image ** exponent`, with what is below zero as zero."""
-    return image.clamp(min=1e-12).log2_().mul_(exponent).exp2_()
+    return _log_in_place(image.clamp(min=1e-12).contiguous()).mul_(exponent * LOG2_E).exp2_()
 
 
 def kth_largest(planes: Tensor, k: int) -> Tensor:

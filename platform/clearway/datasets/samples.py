@@ -22,7 +22,8 @@ from clearway_models.simulation.settings import Synthesis
 
 def as_batch(plane: np.ndarray, unit: float = 1 / 255) -> Tensor:
     """An (H, W, C) plane as (1, C, H, W) floats."""
-    return torch.from_numpy(plane.transpose(2, 0, 1).astype(np.float32, order="C"))[None] * unit
+    channels = np.stack(cv2.split(plane), dtype=np.float32)
+    return torch.from_numpy(channels)[None].mul_(unit)
 
 
 def read_source(source: Source, origin: Origin) -> Planes:

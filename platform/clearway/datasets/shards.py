@@ -1,7 +1,6 @@
 """Parquet shards. Images are raw row-major bytes under LZ4: lossless, and quicker than PNG."""
 
 import hashlib
-import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -42,7 +41,7 @@ class Sample:
     seed: int = 0
 
 
-def _describe(file: str, split: Split, table: pa.Table, data: bytes) -> Shard:
+def _describe(file: str, split: Split, table: pa.Table, data: bytes | memoryview) -> Shard:
     facts = table.select(["source", "height", "width"]).to_pydict()
     return Shard(
         file=file,
@@ -55,14 +54,24 @@ def _describe(file: str, split: Split, table: pa.Table, data: bytes) -> Shard:
     )
 
 
+def _cell(plane: np.ndarray | None) -> pa.Array:
+    """An array of one value, which shares the plane's memory."""
+    if plane is None:
+        return pa.nulls(1, pa.large_binary())
+    parts = np.array([0, plane.nbytes], np.int64), np.ascontiguousarray(plane)
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, *map(pa.py_buffer, parts)])
+
+
 def write_shard(uri: str, file: str, split: Split, samples: Sequence[Sample]) -> Shard:
-    rows = []
-    for sample in samples:
-        height, width = sample.images["clear"].shape[:2]
-        facts = (sample.source, sample.draw, sample.seed, height, width, sample.parameters)
-        planes = {name: plane.tobytes() for name, plane in sample.images.items()}
-        rows.append({name: fact for (name, _), fact in zip(FACTS, facts, strict=True)} | planes)
-    table, sink = pa.Table.from_pylist(rows, SCHEMA), io.BytesIO()
+    facts = [
+        (each.source, each.draw, each.seed, *each.images["clear"].shape[:2], each.parameters)
+        for each in samples
+    ]
+    planes = [
+        pa.chunked_array([_cell(each.images.get(name)) for each in samples]) for name in PLANES
+    ]
+    table = pa.Table.from_arrays([*zip(*facts, strict=True), *planes], schema=SCHEMA)
+    sink = pa.BufferOutputStream()
     pq.write_table(
         table,
         sink,
@@ -72,7 +81,7 @@ def write_shard(uri: str, file: str, split: Split, samples: Sequence[Sample]) ->
         write_page_checksum=True,
         write_batch_size=1,  # Pages of about one picture stay in the cache.
     )
-    data = sink.getvalue()
+    data = memoryview(sink.getvalue())
     storage.write_bytes(storage.join(uri, file), data)
     return _describe(file, split, table, data)
 
