@@ -7,8 +7,9 @@ from PIL import Image
 from scipy import ndimage
 
 from clearway_models.simulation import camera, jpeg, physics
-from clearway_models.simulation.depth import FAR, NEAR, from_disparity, prior_depth
+from clearway_models.simulation.depth import FAR, NEAR, from_disparity
 from clearway_models.simulation.draws import Draws
+from clearway_models.simulation.prior import prior_depth
 from support import scene
 
 

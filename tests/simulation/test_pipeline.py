@@ -39,7 +39,7 @@ def test_the_low_light_papers_four_images_follow_from_the_parameters():
     airlight = torch.cat([drawn[f"airlight_{name}"] for name in ("red", "green", "blue")], 1)
     expected = {"clear": photo, "low": low, "low_hazy": low * through + airlight * (1 - through)}
     for name, image in expected.items():
-        torch.testing.assert_close(images[name], image, atol=0.51 / 255, rtol=0)
+        torch.testing.assert_close(images[name], image, atol=1e-5, rtol=0)
     daylight = (images["hazy"] - photo * through) / (1 - through)
     assert daylight.std((2, 3)).max() < 0.01  # The same transmission, under one airlight.
     assert (daylight.mean((1, 2, 3)) > airlight.mean((1, 2, 3))).all()
@@ -64,10 +64,9 @@ def test_the_default_mix_has_every_kind_and_clear_samples_are_their_own_truth():
 @given(st.integers(0, 2**32), st.sampled_from([0.0, 1.0]), st.integers(16, 40))
 def test_black_and_white_photos_stay_in_range(seed, level, width):
     photo, depth = torch.full((8, 3, 17, width), level), torch.full((8, 1, 17, width), 8.7 * level)
-    for image in simulate(photo, depth, seed + torch.arange(8), load_config().synthesis)[
-        0
-    ].values():
-        assert ((image >= 0) & (image <= 1)).all()
+    images, _ = simulate(photo, depth, seed + torch.arange(8), load_config().synthesis)
+    for image in images.values():
+        assert ((image > -1e-4) & (image < 1 + 1e-4)).all()  # Far inside half a level.
 
 
 def views(settings, size=8, count=40):

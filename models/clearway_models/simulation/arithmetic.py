@@ -42,3 +42,9 @@ def blur(image: Tensor) -> Tensor:
     padded = F.pad(image, [1, 1, 1, 1], mode="replicate")
     rows = torch.add(padded[:, :, :-2], padded[:, :, 2:]).add_(padded[:, :, 1:-1])
     return torch.add(rows[..., :-2], rows[..., 2:]).add_(rows[..., 1:-1]).mul_(1 / 9)
+
+
+def halved(image: Tensor) -> Tensor:
+    """The mean of each 2x2 block. Both sides must be even."""
+    rows = image[:, :, ::2] + image[:, :, 1::2]
+    return torch.add(rows[..., ::2], rows[..., 1::2]).mul_(1 / 4)

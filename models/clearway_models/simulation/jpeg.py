@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from clearway_models import colour
+from clearway_models.simulation.arithmetic import halved
 
 # The example tables of ITU-T T.81, annex K.
 LUMA_STEPS = (
@@ -46,7 +47,7 @@ def compress(image: Tensor, quality: Tensor) -> Tensor:
     height, width = image.shape[2:]
     padded = F.pad(image, [0, -width % 16, 0, -height % 16], "replicate")
     red, luma, blue = padded[:, :1], colour.luma(padded), padded[:, 2:]
-    chroma = F.avg_pool2d(torch.cat([(blue - luma) / 1.772, (red - luma) / 1.402], 1), 2)
+    chroma = halved(torch.cat([(blue - luma) / 1.772, (red - luma) / 1.402], 1))
     scale = torch.where(quality < 0.5, 0.5 / quality.clamp(min=0.01), 2 - 2 * quality)
     luma = _quantize_blocks(luma - 128 / 255, LUMA_STEPS, scale) + 128 / 255
     chroma = _quantize_blocks(chroma, CHROMA_STEPS, scale)

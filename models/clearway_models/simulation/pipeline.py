@@ -26,7 +26,10 @@ def simulate(
     settings: Synthesis,
     wanted: Collection[str] = IMAGES,
 ) -> Simulated:
-    """The `wanted` images of each photo, at 8-bit levels. Each depends on its own seed alone."""
+    """The `wanted` images of each photo. Each depends on its own seed alone.
+
+    They are not yet rounded to 8 bits, and may share memory with each other and with `photo`.
+    """
     draws = Draws(seeds)
     untouched = draws.record("untouched", draws.chance(settings.clear_share))
     night = draws.record("night", draws.chance(settings.night.share))
@@ -59,8 +62,7 @@ def simulate(
         images = {
             name: choose(untouched, images["low_hazy"], image) for name, image in images.items()
         }
-    levels = {name: images[name].clamp(0, 1).mul_(255).round_().div_(255) for name in wanted}
-    return Simulated(levels, draws.parameters)
+    return Simulated({name: images[name] for name in wanted}, draws.parameters)
 
 
 def _darken(clear: Tensor, darkened: Tensor, settings: Synthesis, draws: Draws) -> Tensor:

@@ -1,5 +1,7 @@
 """Builds the command line from the modules in `commands`, and reports errors."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -30,6 +32,7 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # Spares the last collection, which takes half a second with torch.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 import numpy as np
@@ -153,7 +153,7 @@ def plan_dataset(config: Config, photos: str, depth: str | None, uri: str | None
     return Plan(uri, origin, list(_tasks(uri, origin, sources)))
 
 
-def _contact_sheet(uri: str, shards: Sequence[Shard]) -> bytes:
+def _contact_sheet(uri: str, shards: Iterable[Shard]) -> bytes:
     samples = (sample for shard in shards for sample in read_shard(uri, shard))
     rows = []
     for sample in islice((each for each in samples if "photo" in each.images), SHEET_ROWS):
@@ -168,10 +168,12 @@ def build_dataset(plan: Plan, mapper: Mapper = map) -> Manifest:
     shards: list[Shard] = []
     done = 0
     with progress_bar("Simulating", plan.samples("train") + plan.samples("validation")) as report:
-        for shard in mapper(ShardTask.run, plan.tasks):
+        first, every = tee(mapper(ShardTask.run, plan.tasks))
+        sheet = _contact_sheet(plan.uri, first)  # Drawn while the later shards are being made.
+        for shard in every:
             shards.append(shard)
             report(done := done + shard.samples)
-    storage.write_bytes(storage.join(plan.uri, CONTACT_SHEET), _contact_sheet(plan.uri, shards))
+    storage.write_bytes(storage.join(plan.uri, CONTACT_SHEET), sheet)
     manifest = Manifest(origin=plan.origin, shards=shards)
     commit_manifest(plan.uri, manifest)
     return manifest

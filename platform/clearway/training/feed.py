@@ -69,12 +69,10 @@ class Feed:
             photo, depth = views["photo"] / 255, views["depth"] * DEPTH_UNIT
             wanted = tuple(self.names.values())
             images = simulate(photo, depth, seeds, self.config.synthesis, wanted).images
-            batch = {role: images[name] for role, name in self.names.items()}
-        else:
-            batch = {role: view / 255 for role, view in views.items()}
+            views = {role: (images[name] * 255).round_() for role, name in self.names.items()}
         return {
-            role: images.contiguous(memory_format=self.team.layout)
-            for role, images in batch.items()
+            role: (levels / 255).contiguous(memory_format=self.team.layout)
+            for role, levels in views.items()
         }
 
     def _read(self, chunks: Sequence[Chunk]) -> Iterator[list[Planes]]:
