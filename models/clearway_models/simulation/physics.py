@@ -25,7 +25,8 @@ def add_haze(image: Tensor, transmitted: Tensor, airlight: Tensor) -> Tensor:
 
 def brightest_colour(image: Tensor) -> Tensor:
     """The mean colour of the brightest 0.1% of pixels, as (N, 3, 1, 1)."""
-    brightness = image.sum(1, keepdim=True)
+    red, green, blue = image.split(1, 1)
+    brightness = (red + green).add_(blue)
     count = max(1, round(BRIGHTEST_SHARE * image.shape[2] * image.shape[3]))
     # A threshold takes ties together, so the order that a device finds them in does not matter.
     chosen = brightness.ge_(kth_largest(brightness, count))

@@ -17,6 +17,7 @@ from clearway_models.simulation.settings import IMAGES
 
 # `photo` is the source as it was before simulation. Only its first sample in a shard has it.
 PLANES = (*IMAGES, "depth", "photo")
+OFTEN_REPEATED = ("clear", "depth")  # Among the draws of a photo, so they are stored once.
 DEPTH_UNIT = 1 / 1000  # Depth is stored as little-endian uint16, in these.
 FACTS = [
     ("source", pa.string()),
@@ -76,7 +77,8 @@ def write_shard(uri: str, file: str, split: Split, samples: Sequence[Sample]) ->
         table,
         sink,
         compression="lz4",
-        use_dictionary=False,
+        use_dictionary=list(OFTEN_REPEATED) if any(each.draw for each in samples) else False,
+        dictionary_pagesize_limit=table.nbytes,
         write_statistics=False,
         write_page_checksum=True,
         write_batch_size=1,  # Pages of about one picture stay in the cache.
