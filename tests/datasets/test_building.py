@@ -34,6 +34,20 @@ def test_samples_hold_aligned_lossless_images_and_their_facts(tmp_path):
     assert Image.open(tmp_path / "set/contact-sheet.png").width > 1000
 
 
+def test_the_draws_of_a_photo_share_its_truth_and_damage_to_that_is_found(tmp_path):
+    (tmp_path / "photos").mkdir()
+    noise = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+    Image.fromarray(noise).save(tmp_path / "photos/noise.png")
+    planned = plan(tmp_path / "photos", tmp_path / "set", "data.draws=8")
+    file = tmp_path / "set" / build_dataset(planned).shards[0].file
+    assert all(np.array_equal(s.images["clear"], noise) for s in read_samples(planned.uri, "train"))
+    data, row = file.read_bytes(), noise[20].tobytes()
+    assert data.count(row) == 2  # Once as `clear`, and once as `photo`.
+    file.write_bytes(data.replace(row, row[::-1], 1))
+    with pytest.raises(ClearwayError, match="damaged"):
+        list(read_samples(planned.uri, "train"))
+
+
 def test_large_photos_shrink_to_the_working_size(tmp_path):
     planned = plan(photo_folder(tmp_path / "photos", 1, 100, 150), tmp_path / "set", "data.size=40")
     build_dataset(planned)

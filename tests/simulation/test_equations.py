@@ -5,8 +5,9 @@ import pytest
 import torch
 from PIL import Image
 from scipy import ndimage
+from torch.nn import functional as F
 
-from clearway_models.simulation import camera, jpeg, physics
+from clearway_models.simulation import arithmetic, camera, jpeg, physics
 from clearway_models.simulation.depth import FAR, NEAR, from_disparity
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.prior import prior_depth
@@ -82,6 +83,34 @@ def test_draws_are_uniform_and_independent():
     assert values.var().item() == pytest.approx(1 / 3, rel=0.03)
     neighbours = torch.stack([values[1:, 0], values[1:, 1], values[:-1, 0]])
     assert (torch.corrcoef(neighbours) - torch.eye(3)).abs().max() < 0.03
+
+
+def test_draws_are_those_of_the_hash_in_unsigned_words():
+    """Stored runs resume on the samples that their seeds stand for."""
+
+    def scramble(word):
+        for _ in range(2):
+            word = (word >> 16 ^ word) * 0x45D9F3B % 2**32
+        return word >> 16 ^ word
+
+    seeds = [0, 1, 2**31, 2**32 - 1, 2**62 + 12345]
+    keys = [scramble(scramble(seed % 2**32) ^ 0x9E3779B9 + 1) for seed in seeds]
+    expected = [[(scramble(key ^ scramble(at)) >> 9) + 0.5 for at in range(50)] for key in keys]
+    drawn = Draws(torch.tensor(seeds), stream=1).uniform(count=50).flatten(1)
+    assert (drawn * 2**23).tolist() == expected
+
+
+def test_the_quick_arithmetic_matches_torchs_own():
+    image = torch.rand(2, 3, 18, 26, generator=torch.Generator().manual_seed(0)) ** 4
+    padded = F.pad(image, [1] * 4, mode="replicate")
+    torch.testing.assert_close(arithmetic.blur(image), F.avg_pool2d(padded, 3, 1))
+    torch.testing.assert_close(arithmetic.halved(image), F.avg_pool2d(image, 2))
+    torch.testing.assert_close(arithmetic.exp(-9 * image), torch.exp(-9 * image))
+    for layout in (image, image.mT, image.contiguous(memory_format=torch.channels_last)):
+        torch.testing.assert_close(arithmetic.power(layout, 1 / 2.2), layout ** (1 / 2.2))
+    for k in (1, 15, 700, 1404):
+        expected = (-image).flatten(1).sort(descending=True).values[:, k - 1]
+        assert torch.equal(arithmetic.kth_largest(-image, k).flatten(), expected)
 
 
 def test_disparity_of_any_unit_lands_on_the_depth_scale():

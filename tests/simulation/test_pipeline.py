@@ -18,13 +18,29 @@ def inputs(count, height=33, width=47):
 
 @pytest.mark.parametrize("recipe", recipe_names())
 def test_a_sample_depends_on_its_seed_and_not_on_its_batch(recipe):
-    settings, everything = load_config(recipe).synthesis, inputs(12)
-    together = simulate(*everything, settings).images
-    for index in (0, 5, 11):
-        alone = simulate(*(each[index : index + 1] for each in everything), settings).images
-        for name, image in alone.items():
+    """Alone, a sample skips the stages that it has not drawn; in this batch they all run."""
+    settings, everything = load_config(recipe).synthesis, inputs(40)
+    together, drawn = simulate(*everything, settings)
+    for index in range(40):
+        alone = simulate(*(each[index : index + 1] for each in everything), settings)
+        for name, image in alone.images.items():
+            assert image.shape == (1, 3, 33, 47)
             assert (image[0] - together[name][index]).abs().mean() < 1e-4
+        own = {name: values[index : index + 1] for name, values in drawn.items()}
+        torch.testing.assert_close(alone.parameters, own, equal_nan=True)
     assert not torch.equal(*simulate(*inputs(2), settings).images["low_hazy"])
+
+
+@pytest.mark.parametrize("recipe", recipe_names())
+def test_the_inputs_are_left_alone_and_off_the_cpu_no_value_is_read(recipe):
+    settings, (photo, depth, seeds) = load_config(recipe).synthesis, inputs(1)
+    given = photo.clone(), depth.clone()
+    for seed in range(20):
+        simulate(*given, seeds + seed, settings)
+    assert torch.equal(given[0], photo) and torch.equal(given[1], depth)
+    # Reading a meta tensor is an error, as it would be a wait on a GPU.
+    images, _ = simulate(*(each.to("meta") for each in inputs(3)), settings)
+    assert {image.shape for image in images.values()} == {(3, 3, 33, 47)}
 
 
 def test_the_low_light_papers_four_images_follow_from_the_parameters():
