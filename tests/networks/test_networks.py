@@ -31,6 +31,13 @@ def test_dual_attention_equals_its_literal_form():
     torch.testing.assert_close(attention(image, attention.colour_weights(image)), literal)
 
 
+@pytest.mark.parametrize("size", [(4, 4), (4, 12), (8, 8), (36, 52)])
+def test_dadfnet_restores_with_the_sums_that_it_trains_with(size):
+    network = random_weights("dadfnet").build().double()
+    image = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0)).double()
+    torch.testing.assert_close(network.eval()(image), network.train()(image), atol=1e-8, rtol=0)
+
+
 def test_the_default_network_fits_its_budget_at_1080p():
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         build_network("default").eval()(torch.empty(1, 3, 1080, 1920))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from clearway_models.networks.base import Network, Window
+from clearway_models.networks.resizing import convolve_doubled, doubled
 
 
 def conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Conv2d:
@@ -26,8 +27,12 @@ def chain(*widths: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-def doubled(features: Tensor) -> Tensor:
-    return F.interpolate(features, scale_factor=2, mode="bilinear")
+def rise(block: Any, features: Tensor) -> Tensor:
+    """`block`, a chain of one convolution, at twice the size."""
+    # On small crops the rim costs more than is saved, and ONNX has no cheap way to write it.
+    if block.training or torch.compiler.is_exporting():
+        return block(doubled(features))
+    return leaky(convolve_doubled(block[0], features))
 
 
 def channel_mean(layer: Any, features: Tensor) -> Tensor:
@@ -135,6 +140,6 @@ class DADFNet(Network):
         half = self.encode_half(full)
         quarter = self.encode_quarter(half + self.shortcut(full))
         low, high = self.low(quarter), self.high(quarter)
-        up = self.up_half(doubled(torch.cat([self.trunk(quarter), low, high], 1)))
+        up = rise(self.up_half, torch.cat([self.trunk(quarter), low, high], 1))
         up = self.decode_half(up + half) + up
-        return self.decode_full(self.up_full(doubled(up)) + full), low, high
+        return self.decode_full(rise(self.up_full, up) + full), low, high

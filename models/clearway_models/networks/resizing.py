@@ -1,10 +1,33 @@
 """Bilinear resizing as a matrix, for what `interpolate` cannot do or does slowly."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 def bilinear_weights(centres: Tensor, knots: int) -> Tensor:
     """(len(centres), knots): how to mix a row of values at places from 0 to 1 along it."""
     places = (centres * knots - 0.5).clamp(0, knots - 1)
     return (1 - (places[:, None] - torch.arange(knots, device=centres.device)).abs()).relu()
+
+
+def doubled(features: Tensor) -> Tensor:
+    return F.interpolate(features, scale_factor=2, mode="bilinear")
+
+
+def convolve_doubled(layer: nn.Conv2d, features: Tensor) -> Tensor:
+    """`layer(doubled(features))` for a padded 3x3 layer, without storing the doubled features.
+
+    Both are linear, so each of the four outputs of a pixel is a 3x3 convolution of the small map.
+    """
+    mix = bilinear_weights((torch.arange(4, device=features.device) + 1.5) / 6, 3).to(layer.weight)
+    phases = torch.stack([mix[:3], mix[1:]])
+    kernels = torch.einsum("oiyx,pya,qxb->pqoiab", layer.weight, phases, phases).flatten(0, 2)
+    cells = F.conv2d(features, kernels, layer.get_parameter("bias").repeat(4), padding=1)
+    pixels = cells.unflatten(1, (2, 2, -1)).permute(0, 4, 1, 5, 2, 3)  # Channels last.
+    result = pixels.flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
+    # Doubling repeats the edge where the layer pads with zeros, so the rim is done literally.
+    for edge in (slice(None, 2), slice(-2, None)):
+        result[:, :, edge] = layer(doubled(features[:, :, edge]))[:, :, edge]
+        result[..., edge] = layer(doubled(features[..., edge]))[..., edge]
+    return result
