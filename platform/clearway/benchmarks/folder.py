@@ -13,6 +13,7 @@ from clearway.benchmarks.measure import isolated, peak_mb
 from clearway.benchmarks.records import Row, Settings
 from clearway.benchmarks.samples import hazy_picture, write_pictures
 from clearway.media.photos import read_photo
+from clearway.memory import expect_mixed_sizes
 from clearway.timing import Size
 from clearway_models.errors import ClearwayError
 
@@ -43,6 +44,7 @@ def time_folder(model: str, folder: str, settings: Settings) -> list[Row]:
     from clearway.restoration.photo_job import THREADS, write_photo
     from clearway.restoration.plan import plan_restore
 
+    expect_mixed_sizes()  # As the job will, but before the warm-up, so that it takes effect.
     restorer = load_or_build(model, settings.device)
     restorer.restore(hazy_picture(Size(64, 64)))  # Libraries start up; no real size is warmed.
     with tempfile.TemporaryDirectory() as output, ThreadPoolExecutor(THREADS) as threads:

@@ -10,7 +10,7 @@ import torch
 
 from clearway import storage
 from clearway.media.photos import Photo, encode_photo, format_of, read_photo
-from clearway.memory import release_freed_memory
+from clearway.memory import expect_mixed_sizes
 from clearway.restoration.plan import Task
 from clearway.restoration.restorer import Restorer
 from clearway_models.errors import ClearwayError
@@ -18,7 +18,6 @@ from clearway_models.errors import ClearwayError
 # Each thread holds one photo. Three cover the three stages; more keep a GPU fed.
 THREADS = min(12, max(3, (os.cpu_count() or 1) // 2))
 QUEUED = 1024  # Tasks handed to the threads at a time.
-RELEASE_EVERY = 8  # Photos.
 
 
 def write_photo(photo: Photo, source: str, destination: str) -> None:
@@ -56,8 +55,5 @@ def restore_photos(
     remaining = iter(tasks)
     with ThreadPoolExecutor(1) as network, ThreadPoolExecutor(THREADS) as files:
         while batch := list(islice(remaining, QUEUED)):
-            # On Ctrl-C, `map` cancels what has not begun.
-            for done, failure in enumerate(files.map(attempt, batch), 1):
-                if done % RELEASE_EVERY == 0:
-                    release_freed_memory()
-                yield failure
+            expect_mixed_sizes()
+            yield from files.map(attempt, batch)  # On Ctrl-C, `map` cancels what has not begun.
