@@ -54,14 +54,19 @@ def cut_views(
     )
     top = torch.minimum(rows.long(), height - 2)
     left = torch.minimum(columns.long(), width - 2)
-    down, across = (rows - top)[:, 0, :, :, None], (columns - left)[:, 0, :, :, None]
-    corner, stride = (start + top * width + left)[:, 0], width[:, 0]
+    down, across = rows - top, columns - left
+    upper = start + top * width + left
+    corners = [at.flatten() for first in (upper, upper + width) for at in (first, first + 1)]
 
     def sample(plane: Tensor) -> Tensor:
-        def between(at: Tensor) -> Tensor:
-            return torch.lerp(plane[at].float(), plane[at + 1].float(), across)
+        def picked(at: Tensor) -> Tensor:
+            pixels = plane.index_select(0, at).view(-1, size, size, plane.shape[1])
+            return pixels.permute(0, 3, 1, 2).to(down.dtype, memory_format=torch.contiguous_format)
 
-        view = torch.lerp(between(corner), between(corner + stride), down)
-        return view.permute(0, 3, 1, 2).contiguous()
+        above, below = (
+            picked(first).lerp_(picked(second), across)
+            for first, second in (corners[:2], corners[2:])
+        )
+        return above.lerp_(below, down)
 
     return {name: sample(plane) for name, plane in planes.items()}
