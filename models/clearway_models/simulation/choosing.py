@@ -3,6 +3,8 @@
 A GPU runs them all, since asking which were drawn would make the host wait for it.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -17,6 +19,18 @@ def choose(chosen: Tensor, these: Tensor, others: Tensor) -> Tensor:
     if not anyone(chosen):
         return others
     return torch.where(chosen, these, others) if anyone(~chosen) else these
+
+
+def apply(chosen: Tensor, stage: Callable[..., Tensor], image: Tensor, *rest: Tensor) -> Tensor:
+    """`stage(image, *rest)` for the chosen samples, and `image` for the others."""
+    if not anyone(chosen):
+        return image
+    if not chosen.is_cpu or chosen.all():
+        return choose(chosen, stage(image, *rest), image)
+    rows = chosen.flatten().nonzero()[:, 0]
+    return image.index_copy(
+        0, rows, stage(*(each.index_select(0, rows) for each in (image, *rest)))
+    )
 
 
 def needed_by(chosen: Tensor, planes: Tensor) -> Tensor:

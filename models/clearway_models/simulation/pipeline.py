@@ -1,13 +1,13 @@
 """The one simulation: vary the scene, darken, add haze, then pass through a camera."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from clearway_models.simulation import camera, jpeg, physics
-from clearway_models.simulation.choosing import anyone, choose, needed_by
+from clearway_models.simulation.choosing import apply, choose, needed_by
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.haze import DrawnHaze, Kinds
 from clearway_models.simulation.scene import light_lamps, vary_scene
@@ -71,7 +71,7 @@ def _darken(clear: Tensor, darkened: Tensor, settings: Synthesis, draws: Draws) 
     alpha = draws.record("alpha", draws.uniform(settings.darkening.alpha), darkened)
     beta = draws.record("beta", draws.uniform(settings.darkening.beta), darkened)
     gamma = draws.record("gamma", draws.uniform(settings.darkening.gamma), darkened)
-    return choose(darkened, physics.darken(needed_by(darkened, clear), alpha, beta, gamma), clear)
+    return apply(darkened, physics.darken, clear, alpha, beta, gamma)
 
 
 def _photograph(
@@ -83,17 +83,12 @@ def _photograph(
         shot = draws.record("shot", draws.uniform(settings.noise.shot), noisy)
         read = draws.record("read", draws.uniform(settings.noise.read), noisy)
         normal = draws.white_noise(*needed_by(noisy, next(iter(images.values()))).shape[2:])
-        images = _apply(noisy, lambda image: camera.add_noise(image, shot, read, normal), images)
+        images = {
+            name: apply(noisy, camera.add_noise, image, shot, read, normal)
+            for name, image in images.items()
+        }
     if settings.jpeg.share:
         coded = draws.chance(settings.jpeg.share)
         quality = draws.record("jpeg_quality", draws.uniform(settings.jpeg.quality), coded)
-        images = _apply(coded, lambda image: jpeg.compress(image, quality), images)
+        images = {name: apply(coded, jpeg.compress, each, quality) for name, each in images.items()}
     return images
-
-
-def _apply(
-    chosen: Tensor, stage: Callable[[Tensor], Tensor], images: dict[str, Tensor]
-) -> dict[str, Tensor]:
-    if not anyone(chosen):
-        return images
-    return {name: choose(chosen, stage(image), image) for name, image in images.items()}
