@@ -19,7 +19,7 @@ DEFAULTS = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",  # A relative path means for a worker what it does for its job.
     "RAY_worker_niceness": "0",  # At its default of 15, workers starve on a busy machine.
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
-    "RAY_DATA_METADATA_PREFETCH_ON_THREAD": "0",  # It doubles the wait between two tasks.
+    "RAY_DATA_METADATA_PREFETCH_ON_THREAD": "0",  # On, it doubles the wait between two tasks.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 # What a job's workers take over from its driver. Never credentials: these show in its metadata.
