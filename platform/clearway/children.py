@@ -58,7 +58,10 @@ def start_child(
             start_new_session=True,
         ) as process,
     ):
-        yield Child(name, process, log)
+        try:
+            yield Child(name, process, log)
+        finally:
+            process.communicate()  # After Ctrl-C, Popen itself waits only a quarter of a second.
 
 
 def when_parent_ends(stop: Callable[[], None]) -> None:
