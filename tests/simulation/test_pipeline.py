@@ -82,7 +82,7 @@ def test_black_and_white_photos_stay_in_range(seed, level, width):
     photo, depth = torch.full((8, 3, 17, width), level), torch.full((8, 1, 17, width), 8.7 * level)
     images, _ = simulate(photo, depth, seed + torch.arange(8), load_config().synthesis)
     for image in images.values():
-        assert ((image > -1e-4) & (image < 1 + 1e-4)).all()  # Far inside half a level.
+        assert ((image >= 0) & (image <= 1)).all()
 
 
 def views(settings, size=8, count=40):
