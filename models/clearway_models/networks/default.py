@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from clearway_models.networks.base import Network, Window
-from clearway_models.networks.resizing import bilinear_weights
+from clearway_models.networks.resizing import bilinear_weights, doubled
 
 THUMBNAIL = 128
 CELL = 4
@@ -75,7 +75,7 @@ class ContextNetwork(nn.Module):
         bottom = self.down(skip)
         tokens = self.attend(bottom.flatten(2).transpose(1, 2) + self.levels(levels)[:, None])
         bottom = self.up(tokens.transpose(1, 2).unflatten(2, bottom.shape[2:]))
-        return self.head(self.decode(skip + F.interpolate(bottom, scale_factor=2, mode="bilinear")))
+        return self.head(self.decode(skip + doubled(bottom)))
 
 
 def spread(context: Tensor, rows: int, columns: int, window: Window | None) -> Tensor:

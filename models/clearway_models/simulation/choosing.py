@@ -14,18 +14,23 @@ def anyone(chosen: Tensor) -> bool:
     return not chosen.is_cpu or bool(chosen.any())
 
 
+def _everyone(chosen: Tensor) -> bool:
+    """True only if it is known that every sample is chosen."""
+    return chosen.is_cpu and bool(chosen.all())
+
+
 def choose(chosen: Tensor, these: Tensor, others: Tensor) -> Tensor:
     """`torch.where`, but the result may be one of its arguments, and have that one's shape."""
     if not anyone(chosen):
         return others
-    return torch.where(chosen, these, others) if anyone(~chosen) else these
+    return these if _everyone(chosen) else torch.where(chosen, these, others)
 
 
 def apply(chosen: Tensor, stage: Callable[..., Tensor], image: Tensor, *rest: Tensor) -> Tensor:
     """`stage(image, *rest)` for the chosen samples, and `image` for the others."""
     if not anyone(chosen):
         return image
-    if not chosen.is_cpu or chosen.all():
+    if not chosen.is_cpu or _everyone(chosen):
         return choose(chosen, stage(image, *rest), image)
     rows = chosen.flatten().nonzero()[:, 0]
     return image.index_copy(
