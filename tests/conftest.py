@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 # A shell starts background jobs with Ctrl-C ignored, which the tests of Ctrl-C would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "CLEARWAY_STORAGE"):
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "CLEARWAY_STORAGE", "CLEARWAY_NETWORKS"):
     os.environ.pop(name, None)
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -18,6 +18,14 @@ os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
     ORT_DISABLE_TELEMETRY="1",
 )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from clearway.restoration.restorer import choose_device
+
+        if choose_device(None).type != "cuda":
+            pytest.skip("needs a GPU")
 
 
 @pytest.fixture(autouse=True)

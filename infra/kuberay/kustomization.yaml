@@ -12,6 +12,7 @@ configMapGenerator:
   - name: clearway
     literals:
       - CLEARWAY_STORAGE=s3://YOUR-BUCKET/clearway
-      - MLFLOW_TRACKING_URI=http://mlflow:5000
+      # SERVICE.NAMESPACE in full: MLflow refuses a shorter name unless its --allowed-hosts has it.
+      - MLFLOW_TRACKING_URI=http://mlflow.default.svc.cluster.local:5000
       # maxReplicas times the GPUs of a pod, in cluster.yaml.
       - CLEARWAY_AUTOSCALED_GPUS=16

@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from clearway_models.allowance import Allowance
 from clearway_models.errors import ClearwayError
-from clearway_models.networks import build_network
+from clearway_models.networks import NAMED_VARIABLE, NETWORKS, build_network, is_named
 from clearway_models.networks.base import Network
 
 FORMAT_VERSION = 1
 SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
+# Values that a network may make and not store, as when it keeps a few layers of a backbone.
+SPARE_VALUES, SPARE_VALUES_IF_IMPORTED = 2**22, 2**28
 
 
 def pack_tensors(kind: str, version: int, tensors: Mapping[str, Tensor], **notes: Any) -> bytes:
@@ -32,13 +36,14 @@ def unpack_tensors(
     try:
         tensors = safetensors.torch.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        notes = json.loads(header.get("__metadata__", {}).get("clearway", "{}"))
-    except (SafetensorError, ValueError) as error:
+        notes = json.loads((header.get("__metadata__") or {}).get("clearway", "{}"))
+    except (SafetensorError, ValueError, RecursionError) as error:
         raise ClearwayError(
             f"{source}: truncated, or not a safetensors file ({error}). "
             "Pickled files such as .pt and .pth are never loaded"
         ) from error
-    if notes.get("format") != kind:
+    known = isinstance(notes, dict) and notes.get("format") == kind
+    if not (known and isinstance(notes.get("version"), int)):
         raise ClearwayError(f"{source}: not a Clearway {kind} file")
     if notes["version"] > version:
         raise ClearwayError(f"{source}: {kind} format {notes['version']} needs a newer Clearway")
@@ -59,6 +64,8 @@ class Weights:
     @classmethod
     def from_bytes(cls, data: bytes, source: str) -> "Weights":
         state, notes = unpack_tensors("weights", FORMAT_VERSION, data, source)
+        if not (isinstance(notes.get("network"), str) and isinstance(notes.get("options"), dict)):
+            raise ClearwayError(f"{source}: damaged; its header names no network and options")
         if not all(tensor.isfinite().all() for tensor in state.values()):
             raise ClearwayError(f"{source}: holds weights that are not finite")
         return cls(notes["network"], notes["options"], state)
@@ -73,7 +80,18 @@ class Weights:
             ) from error
 
     def build(self) -> Network:
-        """The network in fp32 and eval mode, on the CPU."""
-        network = build_network(self.network, self.options)
+        """The network in fp32 and eval mode, on the CPU.
+
+        A file may come from anyone, so it decides neither what is imported nor what is allocated.
+        """
+        name = self.network
+        if ":" in name and not is_named(name):
+            raise ClearwayError(
+                f"these weights are for the network '{name}', and importing it would run its "
+                f"code. If you trust it, pass --network {name} or list it in {NAMED_VARIABLE}"
+            )
+        spare = SPARE_VALUES if name in NETWORKS else SPARE_VALUES_IF_IMPORTED
+        with torch.random.fork_rng(devices=[]), Allowance(self.state.values(), spare):
+            network = build_network(name, self.options)
         self.load_into(network)
         return network.eval()

@@ -11,8 +11,16 @@ __all__ = ["ClearwayError", "load"]
 __version__ = "0.1.0"
 
 
-def load(model: str = "default", device: str | None = None) -> "Restorer":
-    """Load `default`, a classical baseline, a weights file or URI, or a `models:/` version."""
-    from clearway.registry.resolve import load_model  # Imports torch; `--help` must not.
+def load(
+    model: str = "default", device: str | None = None, *, network: str | None = None
+) -> "Restorer":
+    """Load `default`, a classical baseline, a weights file or URI, or a `models:/` version.
 
+    Weights of your own network need its import path as `network`: `package.module:Class`.
+    """
+    from clearway.registry.resolve import load_model  # Imports torch; `--help` must not.
+    from clearway_models.networks import network_class
+
+    if network:
+        network_class(network)
     return load_model(model, device)

@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from tempfile import TemporaryFile
 from typing import IO, NoReturn
 
+from clearway.scratch import scratch_folder
 from clearway_models.errors import ClearwayError
 
 POLL_SECONDS = 0.1
@@ -26,8 +26,8 @@ class Child:
     log: IO[bytes]
 
     def said(self) -> str:
-        size = os.fstat(self.log.fileno()).st_size
-        return os.pread(self.log.fileno(), size, 0).decode(errors="replace")
+        self.log.seek(0)  # The child shares this position, but appends wherever it is.
+        return self.log.read().decode(errors="replace")
 
     def watch(self) -> NoReturn:
         """Blocks while all is well."""
@@ -48,7 +48,8 @@ def start_child(
 ) -> Iterator[Child]:
     """Runs `module`, which must call `when_parent_ends`. Leaving waits for it to stop."""
     with (
-        TemporaryFile() as log,
+        scratch_folder() as folder,
+        open(os.path.join(folder, "log"), "a+b", buffering=0) as log,
         subprocess.Popen(
             [sys.executable, "-m", module, *arguments],
             env=environment,

@@ -1,9 +1,9 @@
-"""Waits for a service that has gone away. One that never answered, or says no, fails at once."""
+"""Waits for a service that is gone or busy. One that never answered, or says no, fails at once."""
 
 import os
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
 from clearway_models.errors import ClearwayError
@@ -12,6 +12,7 @@ PATIENCE_VARIABLE = "CLEARWAY_OUTAGE_SECONDS"
 PATIENCE = 600  # Below the half hour for which workers wait for each other.
 PAUSE_SECONDS = 2
 EVERY_SERVICE = "*"
+TOO_MANY_REQUESTS, NOT_IMPLEMENTED = 429, 501
 
 Result = TypeVar("Result")
 _answered: set[str] = set()
@@ -31,16 +32,35 @@ def patience() -> int:
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
     """`error` and each that led to it."""
-    while error is not None:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
 
 
-def _status(error: BaseException) -> int:
-    response = getattr(error, "response", None)
-    if isinstance(response, dict):  # botocore's; that of requests is an object.
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-    return getattr(response, "status_code", 0)
+def _answers(error: BaseException) -> Iterator[tuple[int, Mapping[str, str]]]:
+    """The status and headers of each HTTP answer behind `error`."""
+    for each in causes(error):
+        response = getattr(each, "response", None)
+        if isinstance(response, dict):  # botocore
+            about = response.get("ResponseMetadata", {})
+            yield about.get("HTTPStatusCode", 0), about.get("HTTPHeaders", {})
+        elif response is not None:  # requests
+            yield getattr(response, "status_code", 0), getattr(response, "headers", {})
+        elif isinstance(status := getattr(each, "status", None), int):  # aiohttp
+            yield status, getattr(each, "headers", None) or {}
+        elif f"too many {TOO_MANY_REQUESTS} error responses" in str(each):  # urllib3, in words only
+            yield TOO_MANY_REQUESTS, {}
+
+
+def statuses(error: BaseException) -> Iterator[int]:
+    return (status for status, _ in _answers(error) if status)
+
+
+def _pause(error: BaseException) -> float:
+    asked = (headers.get("retry-after", "") for _, headers in _answers(error))
+    return next((max(1, int(each)) for each in asked if each.isdecimal()), PAUSE_SECONDS)
 
 
 def is_outage(error: BaseException) -> bool:
@@ -60,7 +80,10 @@ def is_outage(error: BaseException) -> bool:
         requests.ConnectionError,
         requests.exceptions.RetryError,
     )
-    return any(isinstance(each, silence) or _status(each) >= 500 for each in causes(error))
+    return any(isinstance(each, silence) for each in causes(error)) or any(
+        status == TOO_MANY_REQUESTS or (status >= 500 and status != NOT_IMPLEMENTED)
+        for status in statuses(error)
+    )
 
 
 def outlast(service: str, action: Callable[[], Result]) -> Result:
@@ -70,16 +93,18 @@ def outlast(service: str, action: Callable[[], Result]) -> Result:
         try:
             result = action()
         except Exception as error:
-            if not ({service, EVERY_SERVICE} & _answered and is_outage(error)):
+            busy = TOO_MANY_REQUESTS in statuses(error)
+            if not (busy or ({service, EVERY_SERVICE} & _answered and is_outage(error))):
                 raise
             if deadline is None:
                 from clearway.progress import console
 
                 deadline = time.monotonic() + patience()
-                console.print(f"{service} does not answer. Waiting up to {patience()} s for it.")
+                state = "has too many requests" if busy else "does not answer"
+                console.print(f"{service} {state}. Waiting up to {patience()} s for it.")
             if time.monotonic() >= deadline:
                 raise
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(max(0, min(_pause(error), deadline - time.monotonic())))
         else:
             _answered.add(service)
             return result

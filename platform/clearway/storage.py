@@ -3,20 +3,23 @@
 import hashlib
 import os
 import re
+import shutil
 import sys
-import uuid
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
-from clearway.outages import Result, outlast
+from clearway import local_files
+from clearway.outages import Result, outlast, statuses
 from clearway_models.errors import ClearwayError
 
-PARTIAL = ".partial"
+STDOUT = "-"
 # A password may hold slashes, as AWS secret keys do. Digits and a slash are a port instead.
 LOGIN = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:\[]+:(?!\d+/)[^\s@]*@)")
+# Cameras take a password in the query, and a signed link is one. Closing punctuation stays.
+QUERY = re.compile(r"""(\bhttps?://[^\s?]*)\?\S*?(?=[:,;'")]{0,3}(?:\s|$))""", re.IGNORECASE)
 
 Rest = ParamSpec("Rest")
 
@@ -33,6 +36,20 @@ def state_root() -> str:
 
 def is_local(uri: str) -> bool:
     return "://" not in uri or uri.startswith("file://")
+
+
+def is_pipe(uri: str) -> bool:
+    """Whether `uri` is standard output, a FIFO or a device."""
+    return uri == STDOUT or (is_local(uri) and local_files.is_pipe(absolute(uri)))
+
+
+def is_web(uri: str) -> bool:
+    return uri.lower().startswith(("http://", "https://"))
+
+
+def without_query(uri: str) -> str:
+    """In a path or an object's key, `?` and `#` are letters like any other."""
+    return re.split("[?#]", uri)[0] if is_web(uri) else uri
 
 
 def absolute(uri: str) -> str:
@@ -58,8 +75,13 @@ def join(uri: str, *names: str) -> str:
 
 
 def redact(text: str) -> str:
-    """`text` without the user and password of any URI in it."""
-    return LOGIN.sub("", text)
+    """`text` without the user and password of any URI in it, or the query of a web address."""
+    return QUERY.sub(r"\1", LOGIN.sub("", text))
+
+
+def label(uri: str) -> str:
+    """`uri` for messages. Unlike in running text, its query may hold spaces."""
+    return without_query(LOGIN.sub("", uri))
 
 
 @contextmanager
@@ -68,15 +90,17 @@ def naming(uri: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise ClearwayError(f"{redact(uri)}: no such file or folder") from error
+        raise ClearwayError(f"{label(uri)}: no such file or folder") from error
     except Exception as error:
         # Each fsspec backend raises its own client's exceptions.
         if isinstance(error, ClearwayError) or (is_local(uri) and not isinstance(error, OSError)):
             raise
         cause = getattr(error, "strerror", None) or error
+        if is_web(uri) and (status := next(statuses(error), None)):
+            cause = f"the server answered HTTP {status}"
         if isinstance(error, PermissionError) and not is_local(uri):
             cause = f"access denied ({cause}); check the credentials and what they allow"
-        raise ClearwayError(redact(f"{uri}: {cause}")) from error
+        raise ClearwayError(redact(f"{label(uri)}: {cause}")) from error
 
 
 def patient(
@@ -110,26 +134,50 @@ def exists(uri: str) -> bool:
         system, path = filesystem(uri)
         try:
             system.info(path)  # Unlike `exists`, this does not take a refusal for absence.
-        except FileNotFoundError:
+        except FileNotFoundError as error:
+            if set(statuses(error)) - {404}:  # Over HTTP, fsspec calls any failure absence.
+                raise (error.__cause__ or error) from None
             return False
         return True
 
 
 @patient
-def list_files(uri: str) -> dict[str, int]:
-    """The size of each file under a folder, by relative name, sorted, without hidden files."""
+def size(uri: str) -> int:
+    with naming(uri):
+        system, path = filesystem(uri)
+        return system.size(path)
+
+
+@patient
+def modified(uri: str) -> float:
+    """In seconds since 1970."""
+    with naming(uri):
+        system, path = filesystem(uri)
+        return system.modified(path).timestamp()
+
+
+@patient
+def list_files(uri: str, unreadable: list[str] | None = None) -> dict[str, int]:
+    """The size of each file under a folder, by relative name, sorted, without hidden files.
+
+    A subfolder that cannot be read is an error, unless there is a list to put its message in.
+    """
+
+    def report(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):  # Else another process has just removed it.
+            message = f"{error.filename}: cannot read this folder ({error.strerror})"
+            if unreadable is None:
+                raise ClearwayError(message) from error
+            unreadable.append(message)
+
     with naming(uri):
         system, path = filesystem(uri)
         if not os.path.isdir(path) if is_local(uri) else system.info(path)["type"] != "directory":
             system.info(path)
-            raise ClearwayError(f"{redact(uri)}: not a folder")
+            raise ClearwayError(f"{label(uri)}: not a folder")
         if is_local(uri):
-            walk = os.walk(path, followlinks=True)
-            files = [os.path.join(folder, name) for folder, _, names in walk for name in names]
-            files = [file for file in files if not file.endswith(PARTIAL)]  # These come and go.
-            found = {file: os.path.getsize(file) if os.path.exists(file) else 0 for file in files}
-        else:
-            found = {file: info["size"] for file, info in system.find(path, detail=True).items()}
+            return dict(sorted(local_files.walk(path, report).items()))
+        found = {file: info["size"] for file, info in system.find(path, detail=True).items()}
     sizes = {file.removeprefix(path).lstrip("/"): size for file, size in sorted(found.items())}
     return {
         name: size
@@ -147,42 +195,63 @@ def read_bytes(uri: str) -> bytes:
         return system.cat_file(path)
 
 
+def _put(uri: str, data: bytes, replace: bool) -> None:
+    """An object store shows an object only once it is whole."""
+    system, path = filesystem(uri)
+    try:
+        system.pipe_file(path, data, **({} if replace else {"mode": "create"}))
+    except OSError as error:
+        answers = set(statuses(error))
+        if replace or not answers & {409, 412, 501}:
+            raise
+        if 501 not in answers or exists(uri):  # 501: this store has no conditional writes.
+            raise FileExistsError(uri) from None
+        system.pipe_file(path, data)
+
+
 @patient
-def write_bytes(uri: str, data: bytes | memoryview) -> None:
+def write_bytes(uri: str, data: bytes | memoryview, *, replace: bool = True) -> None:
+    """Without `replace`, of two writers to one name only the first succeeds."""
     with naming(uri):
-        if not is_local(uri):
-            system, path = filesystem(uri)
-            # An object store shows an object only once it is whole.
-            system.pipe_file(path, bytes(data))
-            return
-        target = Path(absolute(uri))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-                if sys.platform == "linux":
-                    # The next write reuses these pages, so a dataset does not fill the cache.
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+            if is_pipe(uri):
+                target = sys.stdout.fileno() if uri == STDOUT else absolute(uri)
+                with open(target, "wb", closefd=uri != STDOUT) as pipe:
+                    pipe.write(data)
+            elif is_local(uri):
+                local_files.write_whole(Path(absolute(uri)), data, replace)
+            else:
+                _put(uri, bytes(data), replace)
+        except FileExistsError:
+            if read_bytes(uri) != data:  # Else an earlier try landed, and its answer was lost.
+                raise ClearwayError(
+                    f"{label(uri)}: something else has just written it; --overwrite replaces it"
+                ) from None
 
 
-def remove_partial_writes(folder: str) -> None:
-    """Free what killed writers left in a folder to which nobody is writing now."""
+def remove_partial_writes(folder: str, idle_seconds: float = 0) -> None:
+    """Free what killed writers left. Give `idle_seconds` if others may be writing there now."""
     if is_local(folder):
         with naming(folder):
-            for file in Path(absolute(folder)).glob(f".*{PARTIAL}"):
-                file.unlink()
+            for file in local_files.partial_writes(absolute(folder), idle_seconds):
+                file.unlink(missing_ok=True)
 
 
 def remove(uri: str) -> None:
     with naming(uri):
         system, path = filesystem(uri)
         system.rm_file(path)
+
+
+def remove_all(uri: str) -> None:
+    """A file, or a folder with all that it holds. Unlike in fsspec's `rm`, no name is a pattern."""
+    with naming(uri):
+        system, path = filesystem(uri)
+        if is_local(uri) and os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            for file in system.find(path):
+                system.rm_file(file)
 
 
 @patient

@@ -5,11 +5,13 @@ import shlex
 import shutil
 import stat
 import subprocess
+from urllib.parse import urlsplit
 
 import kubernetes_validate
 import pytest
 import typer
 import yaml
+from mlflow.server.security_utils import get_default_allowed_hosts, is_allowed_host_header
 
 from clearway.cli.app import build_app
 from cluster.servers import program
@@ -70,6 +72,12 @@ def test_the_pods_fit_the_kubernetes_schema():
     for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ray"}, **group["template"]}
         kubernetes_validate.validate(pod, "1.34", strict=True)
+
+
+def test_a_default_mlflow_server_accepts_the_name_that_the_pods_call_it_by():
+    (settings,) = manifest("kustomization.yaml")["configMapGenerator"]
+    address = dict(each.split("=") for each in settings["literals"])["MLFLOW_TRACKING_URI"]
+    assert is_allowed_host_header(get_default_allowed_hosts(), urlsplit(address).netloc)
 
 
 def test_the_declared_gpus_are_those_that_the_cluster_can_reach():

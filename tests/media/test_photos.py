@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
 from clearway import ClearwayError, storage
@@ -251,3 +252,55 @@ def test_common_photos_need_only_pillow():
         "print({'torch', 'cv2', 'imagecodecs', 'pillow_heif', 'tifffile'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def xmp_of(attributes, elements=""):
+    names = ("rdf", "GPano", "tiff", "hdrgm", "Container")
+    spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in names)
+    description = f"<rdf:Description {attributes}>{elements}</rdf:Description>"
+    return f"<rdf:RDF {spaces}>{description}</rdf:RDF>".encode()
+
+
+@pytest.mark.parametrize("format", ["jpeg", "png", "tiff", "webp", "avif", "heif"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_xmp_is_kept(format, dtype):
+    xmp = xmp_of('GPano:ProjectionType="equirectangular"', "Nebel über 雾")
+    assert again(again(Photo(waves(3, dtype), format, exif=camera_exif(), xmp=xmp))).xmp == xmp
+
+
+def test_xmp_forgets_a_turn_that_is_done_and_a_gain_map_that_is_gone():
+    attributes = 'tiff:Orientation="6" hdrgm:Version="1.0" GPano:PoseHeadingDegrees="90"'
+    xmp = xmp_of(attributes, "<Container:Directory>GainMap</Container:Directory>")
+    data = saved(Image.fromarray(waves()), "jpeg", exif=camera_exif(6), xmp=xmp)
+    kept = again(decode_photo(data, "phone")).xmp
+    assert b'tiff:Orientation="1"' in kept and b'GPano:PoseHeadingDegrees="90"' in kept
+    assert b"hdrgm:Version" not in kept and b"GainMap" not in kept
+
+
+def test_a_jpeg_keeps_its_iptc_keywords():
+    resource = b"Photoshop 3.0\08BIM\4\4\0\0\0\0\0\x08\x1c\2\x19\0\3fog"
+    plain = saved(Image.fromarray(waves()), "jpeg")
+    data = plain[:2] + b"\xff\xed" + (len(resource) + 2).to_bytes(2) + resource + plain[2:]
+    result = Image.open(io.BytesIO(encode_photo(decode_photo(data, "news"))))
+    assert IptcImagePlugin.getiptcinfo(result) == {(2, 25): b"fog"}
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(options):
+    noise = np.random.default_rng(0).integers(0, 256, (32, 48, 3), np.uint8)
+    data = saved(Image.fromarray(noise), "jpeg", **options)
+    whole = decode_photo(data, "whole").pixels
+    for missing in (1, 2):
+        np.testing.assert_array_equal(decode_photo(data[:-missing], "snapshot").pixels, whole)
+    markers = [found.start() for found in re.finditer(rb"\xff[\xc4\xd0-\xd7\xda]", data)]
+    for end in (*markers, *(each + 2 for each in markers), *range(3, len(data) - 4, 37)):
+        with pytest.raises(ClearwayError, match="damaged or truncated"):
+            decode_photo(data[:end], "cut")
+
+
+def test_pillows_pixel_limit_is_neither_changed_nor_in_the_way(monkeypatch):
+    data = [encode_photo(Photo(waves(), format)) for format in ("jpeg", "png", "tiff")]
+    assert Image.MAX_IMAGE_PIXELS is not None
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert {decode_photo(each, "large").pixels.shape for each in data} == {(48, 64, 3)}
+    assert Image.MAX_IMAGE_PIXELS == 10

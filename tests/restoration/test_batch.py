@@ -40,6 +40,9 @@ def test_a_cluster_does_what_is_missing_with_the_pixels_of_a_local_run(folder):
     (folder / "in/bad.png").unlink()
     rerun = result_of(*command, "-o", "spread", "--cluster", cwd=folder)
     assert (rerun["restored"], rerun["skipped"]) == (0, 5)
+    weaker = clearway(*command[:-1], 0.3, "-o", "spread", "--cluster", cwd=folder)
+    assert_refused(weaker, "b.png: was made with another model")
+    assert not [*(folder / "home/scratch").iterdir()]
 
 
 @pytest.mark.slow

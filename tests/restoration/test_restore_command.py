@@ -52,8 +52,8 @@ def test_a_bad_file_is_named_and_the_rest_are_done(folder, tmp_path):
     assert_refused(done, "[red]cut.png: damaged", "notes.txt")
     result = json.loads(done.stdout)
     assert (result["restored"], result["failed"], result["videos"][0]["frames"]) == (5, 1, 1)
-    written = {str(path.relative_to(tmp_path / "out")) for path in (tmp_path / "out").rglob("*")}
-    assert written == {*NAMES, "deep", "clip.mp4"}
+    assert storage.list_files(str(tmp_path / "out")).keys() == {*NAMES, "clip.mp4"}
+    assert not [*tmp_path.rglob("*.partial*")]
 
 
 def test_an_existing_output_is_replaced_only_on_request(folder, tmp_path):

@@ -1,8 +1,9 @@
 """The table of networks, and the way to build one from its name."""
 
 import inspect
+import os
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, get_type_hints
 
 from torch import Tensor, nn
@@ -18,6 +19,8 @@ NETWORKS: dict[str, type[Network]] = {
     "dadfnet": DADFNet,
     "cross-consistency": CrossConsistencyNetwork,
 }
+NAMED_VARIABLE = "CLEARWAY_NETWORKS"
+_named: set[str] = set()
 
 
 class ImportedNetwork(Network):
@@ -34,8 +37,17 @@ class ImportedNetwork(Network):
         return self.module(tile)
 
 
+def is_named(name: str) -> bool:
+    """Whether `name` is in the table, or the user has given it. Importing a module runs it."""
+    listed = os.environ.get(NAMED_VARIABLE, "").replace(",", " ").split()
+    return name in NETWORKS or name in _named or name in listed
+
+
 def network_class(name: str) -> type[nn.Module]:
-    """The class behind a name in the table or an import path, `package.module:Class`."""
+    """The class behind a name in the table or an import path, `package.module:Class`.
+
+    `name` must come from the user, never from a weights file. From now on `is_named` holds for it.
+    """
     if name in NETWORKS:
         return NETWORKS[name]
     if ":" not in name:
@@ -44,10 +56,17 @@ def network_class(name: str) -> type[nn.Module]:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise ClearwayError(f"cannot import the network '{name}': {error}") from error
-    # Weights files carry this name, so it must never reach an arbitrary callable.
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise ClearwayError(f"the network '{name}' is not a torch.nn.Module class")
+    _named.add(name)
     return found
+
+
+def allow_networks(names: Sequence[str]) -> None:
+    """Let weights name these, in this process and those that it starts."""
+    for name in names:
+        network_class(name)
+    os.environ[NAMED_VARIABLE] = " ".join([os.environ.get(NAMED_VARIABLE, ""), *names])
 
 
 def network_options(name: str) -> dict[str, tuple[Any, Any]]:
@@ -62,6 +81,13 @@ def build_network(name: str, options: Mapping[str, Any] | None = None) -> Networ
     """A freshly initialised network. Nothing is downloaded."""
     try:
         module = network_class(name)(**(options or {}))
-    except (TypeError, ValueError, RuntimeError) as error:
+    except (
+        TypeError,
+        ValueError,
+        RuntimeError,
+        LookupError,
+        ArithmeticError,
+        AssertionError,
+    ) as error:
         raise ClearwayError(f"cannot build the network '{name}': {error}") from error
     return module if isinstance(module, Network) else ImportedNetwork(module)

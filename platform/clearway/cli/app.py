@@ -11,7 +11,7 @@ import sys
 import typer
 
 import clearway
-from clearway.cli import commands
+from clearway.cli import commands, network_option
 from clearway.storage import redact
 
 
@@ -25,9 +25,10 @@ def build_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for module in pkgutil.iter_modules(commands.__path__):
-        app.command(module.name)(
-            importlib.import_module(f"{commands.__name__}.{module.name}").command
-        )
+        command = importlib.import_module(f"{commands.__name__}.{module.name}").command
+        if module.name in network_option.COMMANDS:
+            command = network_option.with_network_option(command)
+        app.command(module.name)(command)
     return app
 
 

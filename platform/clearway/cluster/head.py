@@ -11,7 +11,7 @@ from pathlib import Path
 from joblib import cpu_count
 from ray._common.utils import get_ray_address_file
 
-from clearway import storage
+from clearway import scratch, storage
 from clearway.children import Child, start_child
 from clearway.cluster.environment import DEFAULTS, LOOPBACK, private_home
 from clearway_models.errors import ClearwayError
@@ -52,7 +52,7 @@ def _require_free(option: str, port: int) -> None:
 @contextmanager
 def _node(arguments: Sequence[str]) -> Iterator[Child]:
     """`ray start ARGUMENTS`, from when it is ready until the context or this process ends."""
-    with private_home() as home:
+    with private_home() as home, scratch.owning(home["HOME"]):
         environment = DEFAULTS | NODE_SETTINGS | os.environ | LOOPBACK | home
         environment["RAY_AUTH_TOKEN"] = _token()
         # A job's `python` is this one, whether or not its virtual environment is active.

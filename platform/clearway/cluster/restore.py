@@ -25,7 +25,7 @@ ACTOR_THREADS = 2
 class RestoreActor:
     """Rows are JSON, because Arrow takes no file name that is not UTF-8."""
 
-    def __init__(self, network: Network, device: str, strength: float, threads: int) -> None:
+    def __init__(self, network: Network, device: str | None, strength: float, threads: int) -> None:
         torch.set_num_threads(threads)
         self.restorer, self.strength = Restorer(network, device), strength
 
@@ -46,11 +46,14 @@ def restore_on_cluster(
         raise ClearwayError(f"on a cluster the device must be cpu or cuda, not '{device}'")
     if not tasks:
         return
-    rows = [json.dumps([name and storage.absolute(name) for name in task]) for task in tasks]
+    rows = [
+        json.dumps([storage.absolute(part) if isinstance(part, str) else part for part in task])
+        for task in tasks
+    ]
     with ray_session():
         require_shared(*(name for task in tasks for name in (task.source, task.destination)))
         resources = ray.cluster_resources()
-        device = device or ("cuda" if resources.get("GPU") else "cpu")
+        asked, device = device, device or ("cuda" if resources.get("GPU") else "cpu")
         if device == "cuda" and not resources.get("GPU"):
             raise ClearwayError("the cluster has no GPU; leave --device out")
         threads = min(ACTOR_THREADS, torch.get_num_threads())
@@ -62,7 +65,8 @@ def restore_on_cluster(
         blocks = min(blocks, len(rows))
         outcomes = ray.data.from_items(rows, override_num_blocks=blocks).map_batches(
             RestoreActor,
-            fn_constructor_args=(network, device, strength, threads),
+            # Unless CUDA was asked for, an actor whose GPU does not work takes its CPU.
+            fn_constructor_args=(network, asked if device == "cuda" else device, strength, threads),
             batch_size=None,
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=min(slots, blocks), max_size=blocks

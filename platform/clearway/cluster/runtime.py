@@ -14,7 +14,7 @@ import ray
 import ray.data  # It sets its own log level when first imported.
 from joblib import cpu_count
 
-from clearway import storage
+from clearway import scratch, storage
 from clearway.cluster.environment import (
     PASSED_ON,
     autoscaled_gpus,
@@ -51,8 +51,12 @@ def _start(stack: ExitStack) -> None:
             raise ClearwayError(f"RAY_ADDRESS: cannot join {address}: {error}") from error
     else:
         own = {"PYTHONPATH": code_path(), "RAY_AUTH_TOKEN": _private_token()}
-        with variables(stack.enter_context(private_home()) | own):
-            init("local", num_cpus=cpu_count(), include_dashboard=False)
+        home = stack.enter_context(private_home())
+        stack.enter_context(scratch.owning(home["HOME"]))
+        with variables(home | own):
+            started = init("local", num_cpus=cpu_count(), include_dashboard=False)
+        if not verbose:  # Ray itself never removes its logs and spilled objects.
+            stack.enter_context(scratch.owning(started.address_info["session_dir"]))
     stack.callback(ray.shutdown)
 
 

@@ -1,19 +1,22 @@
 """Reads a recipe and the overrides typed after it."""
 
+import re
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
+from typing import Any
 
 import yaml
 
 from clearway import storage
 from clearway.config.checks import validated
-from clearway.config.parsing import parse_yaml
+from clearway.config.parsing import MAX_DEPTH, parse_yaml
 from clearway.config.schema import Config
 from clearway.config.trees import Tree, flatten, merge
 from clearway_models.errors import ClearwayError, suggestion
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_RECIPE_BYTES = 100_000
+EXPONENT = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)[eE][-+]?\d{1,2}")
 
 
 def recipe_names() -> list[str]:
@@ -28,6 +31,24 @@ def _locate(recipe: str) -> str:
     return recipe
 
 
+def _with_numbers(value: Any) -> Any:
+    """PyYAML takes `1e3` and `2e-4` for text."""
+    if isinstance(value, dict):
+        return {key: each if key == "name" else _with_numbers(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(each) for each in value]
+    if isinstance(value, str) and EXPONENT.fullmatch(value):
+        number = float(value)
+        return int(number) if number.is_integer() else number
+    return value
+
+
+def _name_from(uri: str) -> str:
+    """A file's name, less whatever a model's name cannot hold."""
+    stem = PurePath(storage.without_query(uri)).stem.replace(" ", "-")
+    return re.sub(r"[^\w.-]", "", stem).lstrip("._-")[:100] or "recipe"
+
+
 def _layer(base: Tree, changes: Tree) -> Tree:
     """Another network or objective starts without the options or weights of the last."""
     old, new = flatten(base), flatten(changes)
@@ -35,7 +56,7 @@ def _layer(base: Tree, changes: Tree) -> Tree:
         base = {**base, "network": {}}
     if new.get("objective", old.get("objective")) != old.get("objective"):
         base = {**base, "loss": {}}
-    return merge(base, changes)
+    return merge(base, _with_numbers(changes))
 
 
 def read_recipe(recipe: str) -> Tree:
@@ -51,8 +72,7 @@ def read_recipe(recipe: str) -> Tree:
     if parent is not None and parent not in recipe_names():
         hint = suggestion(str(parent), recipe_names())
         raise ClearwayError(f"{recipe}: extends: '{parent}' is not a shipped recipe; {hint}")
-    stem = PurePosixPath(uri).stem.replace(" ", "-")
-    return _layer(read_recipe(parent) if parent else {}, {"name": stem, **tree})
+    return _layer(read_recipe(parent) if parent else {}, {"name": _name_from(uri), **tree})
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -70,6 +90,8 @@ def parse_overrides(overrides: Sequence[str]) -> Tree:
     changes: Tree = {}
     for override in overrides:
         key, _, value = override.partition("=")
+        if key.count(".") > MAX_DEPTH:
+            raise ClearwayError(f"{key[:40]}...: nested more than {MAX_DEPTH} deep")
         changes = merge(changes, {key.strip(): parse_yaml(value, key)})
     return changes
 

@@ -24,5 +24,5 @@ def read_record(uri: str, model: type[Model], kind: str, newest: int) -> Model:
         raise ClearwayError(f"{fault}: {first_fault(error)}") from error
     except ValueError as error:
         raise ClearwayError(f"{fault}: {error}") from error
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, RecursionError) as error:
         raise ClearwayError(fault) from error

@@ -1,4 +1,4 @@
-"""Reads and writes photos, keeping alpha, grey, depth, colour profile and EXIF."""
+"""Reads and writes photos, keeping alpha, grey, depth, colour profile, EXIF and XMP."""
 
 import importlib
 import os
@@ -9,10 +9,12 @@ from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from PIL.Image import DecompressionBombError
 
 from clearway import storage
 from clearway.media import photo_formats
 from clearway.media.photo_formats.photo import Photo, Unsupported, white
+from clearway.memory import is_out_of_memory
 from clearway.progress import console
 from clearway_models.errors import ClearwayError, some
 
@@ -51,7 +53,7 @@ FORMATS = {
 
 def format_of(name: str) -> str | None:
     """The format that a file name's suffix stands for."""
-    suffix = os.path.splitext(name)[1].lower()
+    suffix = os.path.splitext(storage.without_query(name))[1].lower()
     return next((key for key, each in FORMATS.items() if suffix in each.suffixes), None)
 
 
@@ -83,11 +85,13 @@ def decode_photo(data: bytes, source: str, max_pixels: int = MAX_PIXELS) -> Phot
         raise ClearwayError(f"{source}: {cause if data else 'the file is empty'}")
     try:
         return _codec(format).decode(data, max_pixels)
-    except Unsupported as error:
+    except (Unsupported, DecompressionBombError) as error:
         raise ClearwayError(f"{source}: {error}") from error
     except ImportError:
         raise
     except Exception as error:  # Each codec has its own exceptions for bad bytes.
+        if is_out_of_memory(error):
+            raise ClearwayError(f"{source}: there is not enough memory to read it") from error
         cause = re.sub(r" <_io\.BytesIO.*>", "", str(error)).strip()
         raise ClearwayError(f"{source}: damaged or truncated {format.upper()} ({cause})") from error
 
@@ -96,6 +100,8 @@ def encode_photo(photo: Photo, format: str | None = None, target: str = "the pho
     """Encode in `format`, or in the photo's own. `target` names the file in errors."""
     if format not in (None, photo.format):
         photo = replace(photo, format=format, settings={})
+    if photo.bands is not None and photo.format != "tiff":
+        raise ClearwayError(f"{target}: {photo.format.upper()} holds no further bands; use .tif")
     if photo.has_alpha and not FORMATS[photo.format].holds_alpha:
         if photo.pixels[..., -1].min() < white(photo.pixels.dtype):
             raise ClearwayError(f"{target}: {photo.format.upper()} holds no transparency; use .png")
@@ -112,7 +118,7 @@ def encode_png(rgb: np.ndarray) -> bytes:
 
 def read_photo(uri: str | os.PathLike[str]) -> Photo:
     uri = os.fspath(uri)
-    return decode_photo(storage.read_bytes(uri), storage.redact(uri))
+    return decode_photo(storage.read_bytes(uri), storage.label(uri))
 
 
 def read_rgb(uri: str | os.PathLike[str]) -> np.ndarray:

@@ -25,7 +25,7 @@ def with_half_weights(network: Network) -> Network:
 class Recording:
     """One call as a CUDA graph, which launches hundreds of small kernels at the cost of one."""
 
-    def __init__(self, function: Callable[..., Tensor], arguments: tuple[Any, ...]) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self.inputs = [each.clone() if isinstance(each, Tensor) else each for each in arguments]
         # Lazy set-up (compilation, library workspaces) cannot happen during a capture.
         stream = torch.cuda.Stream()
@@ -39,18 +39,20 @@ class Recording:
         with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
             self.output = function(*self.inputs)
 
-    def __call__(self, *arguments: Any) -> Tensor:
+    def __call__(self, *arguments: Any) -> Any:
         for kept, given in zip(self.inputs, arguments, strict=True):
             if isinstance(kept, Tensor):
                 kept.copy_(given)
         self.graph.replay()
-        return self.output.clone()
+        if isinstance(self.output, Tensor):
+            return self.output.clone()
+        return tuple(each.clone() for each in self.output)
 
 
 class Replayed:
     """Calls `function`, from a recording once the same kind of call keeps coming."""
 
-    def __init__(self, function: Callable[..., Tensor], compiled: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], compiled: bool = False) -> None:
         self.function = function
         self.to_record = torch.compile(function, dynamic=False) if compiled else function
         self.kind: list[Hashable] = []
@@ -58,7 +60,7 @@ class Replayed:
         self.recording: Recording | None = None
         self.lock = threading.Lock()  # A recording has one set of buffers.
 
-    def __call__(self, image: Tensor, *rest: Any) -> Tensor:
+    def __call__(self, image: Tensor, *rest: Any) -> Any:
         arguments = (image, *rest)
         kind = [(a.shape, a.dtype) if isinstance(a, Tensor) else a for a in arguments]
         with self.lock, torch.cuda.device(image.device):

@@ -1,22 +1,23 @@
 """Carries out a plan. A file that fails is named, and the rest are still done."""
 
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from clearway import storage
 from clearway.progress import console, progress_bar
-from clearway.restoration.photo_job import restore_photos
+from clearway.restoration.photo_job import failure_of, restore_photos
 from clearway.restoration.plan import Plan, Task
 from clearway.restoration.restorer import Restorer
 from clearway.restoration.video_job import is_video, restore_video
-from clearway_models.errors import ClearwayError, some
+from clearway_models.errors import some
 
 
 class Outcome(NamedTuple):
     failure: str | None = None
     video: dict[str, Any] | None = None
+    destination: str = ""
 
 
 Outcomes = Generator[Outcome, None, None]
@@ -48,15 +49,19 @@ class Summary:
 
 def restore_files(restorer: Restorer, tasks: Sequence[Task], strength: float) -> Outcomes:
     """An outcome for each task, photos first. The plan has settled what may be replaced."""
-    photos = (task for task in tasks if not is_video(task.source))
-    yield from map(Outcome, restore_photos(restorer, photos, strength))
-    for source, destination, _ in (task for task in tasks if is_video(task.source)):
+    photos = [task for task in tasks if not is_video(task.source)]
+    with closing(restore_photos(restorer, photos, strength)) as failures:
+        for task, failure in zip(photos, failures, strict=True):
+            yield Outcome(failure, destination=task.destination)
+    for task in (task for task in tasks if is_video(task.source)):
         try:
-            report = restore_video(restorer, source, destination, strength=strength, overwrite=True)
-        except ClearwayError as error:
-            yield Outcome(failure=str(error))
+            report = restore_video(
+                restorer, task.source, task.destination, strength=strength, overwrite=task.replace
+            )
+        except Exception as error:
+            yield Outcome(failure_of(task, error), destination=task.destination)
         else:
-            yield Outcome(video=report)
+            yield Outcome(video=report, destination=task.destination)
 
 
 def run_plan(plan: Plan, outcomes: Iterable[Outcome]) -> Summary:

@@ -1,6 +1,7 @@
 """Runs a network on pictures of any size and type."""
 
 import copy
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -9,11 +10,14 @@ from torch import Tensor
 
 from clearway.memory import release_freed_memory
 from clearway.restoration.acceleration import Replayed, with_half_weights
+from clearway.restoration.devices import choose_device
 from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import ImportedNetwork
 from clearway_models.networks.base import Network, Window
+
+__all__ = ["Restorer", "check_strength", "choose_device"]
 
 MAX_STRENGTH = 2.0
 # A tile's side, margins included. Up to 3 times its area goes whole: 1080p on a CPU, 4K on a GPU.
@@ -27,15 +31,11 @@ def check_strength(strength: float) -> None:
         raise ClearwayError(f"strength must be from 0 to {MAX_STRENGTH:g}, not {strength}")
 
 
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device, or a GPU if there is one."""
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    known = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
-    if str(name) not in known:
-        raise ClearwayError(f"no device '{name}' here; choose from: {', '.join(known)}")
-    return torch.device(name)
+def _if_finite(pixels: Tensor, total: Tensor) -> Tensor:
+    """Stored as integers, NaN would pass for black. This waits for the GPU, so no graph has it."""
+    if not math.isfinite(total.item()):
+        raise ClearwayError("the model gave values that are not finite (NaN or infinity)")
+    return pixels
 
 
 class Restorer:
@@ -66,6 +66,8 @@ class Restorer:
         layers = np.atleast_3d(array)
         colours = 3 if layers.shape[2] >= 3 else 1
         image = as_tensor(layers[..., :colours])
+        if image.dtype == torch.float64:  # Apple's GPU has no such type.
+            image = image.float()
         restored = self.restore_tensor(image, strength=strength)[0].permute(1, 2, 0).numpy()
         if layers.shape[2] > colours:
             restored = np.concatenate([restored, layers[..., colours:]], 2)
@@ -90,18 +92,20 @@ class Restorer:
         """
         check_strength(strength)
         if not self._needs_tiles(image):
-            return self._run_whole(image.to(self.device), context, strength).to(image.device)
+            result = self._run_whole(image.to(self.device), context, strength)
+            return _if_finite(*result).to(image.device)
         shared = self.context(image) if context is None else context
 
         def restore_tile(tile: Tensor, window: Window) -> Tensor:
-            return self._run(tile.to(self.device), shared, strength, window).to(image.device)
+            result = self._run(tile.to(self.device), shared, strength, window)
+            return _if_finite(*result).to(image.device)
 
         return in_tiles(image, self.network, self.tile, restore_tile)
 
     def expect_frames(self, count: int) -> None:
         """Announce `count` frames of one size, so that a long job on a GPU is compiled."""
         self._survey_whole: Callable[..., Tensor] = self._survey
-        self._run_whole: Callable[..., Tensor] = self._run
+        self._run_whole: Callable[..., tuple[Tensor, Tensor]] = self._run
         if self._cuda and self._trusted:
             compiled = count >= COMPILE_FROM_FRAMES
             self._survey_whole = Replayed(self._survey, compiled)
@@ -123,13 +127,15 @@ class Restorer:
 
     def _run(
         self, image: Tensor, context: Tensor | None, strength: float, window: Window | None = None
-    ) -> Tensor:
+    ) -> tuple[Tensor, Tensor]:
+        """The pixels, and a sum that is finite only if all that the network gave is."""
         unit = self._prepared(image)
         with self._precision():
             if context is None:  # Some networks find their context in the same pass.
                 restored = self._working(unit)
             else:
                 restored = self._working.restore(unit, context, window)
+        total = restored.sum(dtype=torch.float32)
         if strength != 1:
             restored = torch.lerp(unit, restored.float().clamp(0, 1), strength)
-        return from_unit(restored[..., : image.shape[2], : image.shape[3]], image)
+        return from_unit(restored[..., : image.shape[2], : image.shape[3]], image), total

@@ -1,11 +1,13 @@
 """`clearway restore`."""
 
-from contextlib import closing
+import sys
+from contextlib import closing, redirect_stdout
 from typing import Annotated
 
 import typer
 
 import clearway
+from clearway import storage
 from clearway.cli.output import JsonFlag, emit
 
 
@@ -14,7 +16,7 @@ def command(
         list[str], typer.Argument(help="Photos, videos, folders, buckets, cameras or streams.")
     ],
     output: Annotated[
-        str, typer.Option("--output", "-o", help="A file for one input, or a folder.")
+        str, typer.Option("--output", "-o", help="A folder, or for one input a file, FIFO or -.")
     ],
     model: Annotated[
         str, typer.Option(help="default, dark-channel, clahe, a weights file or a models:/ URI.")
@@ -29,38 +31,49 @@ def command(
         bool, typer.Option("--overwrite", help="Replace outputs that exist. Never an input.")
     ] = False,
     skip_existing: Annotated[
-        bool, typer.Option("--skip-existing", help="Do only what has no output yet.")
+        bool,
+        typer.Option("--skip-existing", help="Keep the outputs that this model and strength made."),
     ] = False,
     cluster: Annotated[
         bool, typer.Option("--cluster", help="Spread the files over Ray. Implies --skip-existing.")
     ] = False,
+    bits: Annotated[
+        int | None, typer.Option(min=8, max=16, help="How many bits 16-bit PNGs and TIFFs use.")
+    ] = None,
     device: Annotated[
-        str | None, typer.Option(help="cpu, cuda or cuda:N. A GPU if there is one.")
+        str | None, typer.Option(help="cpu, cuda, cuda:N or mps. CUDA if it works.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make hazy or dark photos and video clear."""
     from clearway.restoration.plan import Existing, plan_restore
 
-    if overwrite and skip_existing:
-        raise clearway.ClearwayError("--overwrite and --skip-existing exclude each other")
-    skip = skip_existing or cluster
-    existing: Existing = "overwrite" if overwrite else "skip" if skip else "refuse"
-    plan = plan_restore(inputs, output, existing, side_by_side)
+    output = storage.STDOUT if output in ("/dev/stdout", "/dev/fd/1") else output
+    if cluster and storage.is_pipe(output):
+        raise clearway.ClearwayError(f"{output}: a cluster cannot write to a pipe")
+    skip = skip_existing or (cluster and not overwrite)
+    existing: Existing = "skip" if skip else "overwrite" if overwrite else "refuse"
+    plan = plan_restore(inputs, output, existing, side_by_side, bits)
 
     from clearway.restoration.job import restore_files, run_plan
+    from clearway.restoration.receipts import Receipts, maker_of
     from clearway.restoration.restorer import check_strength
 
     check_strength(strength)
+    restorer = clearway.load(model, "cpu" if cluster else device)
+    receipts = Receipts(plan, maker_of(restorer.network, strength, bits))
+    plan.disown(receipts.by_others(plan.kept), overwrite)
+    plan.remove_abandoned_writes()
     if cluster:
         from clearway.cluster.restore import restore_on_cluster
 
-        network = clearway.load(model, "cpu").network
-        outcomes = restore_on_cluster(network, plan.tasks, strength, device)
+        outcomes = restore_on_cluster(restorer.network, plan.tasks, strength, device)
     else:
-        outcomes = restore_files(clearway.load(model, device), plan.tasks, strength)
-    with closing(outcomes):  # After Ctrl-C, no queued file is begun.
-        summary = run_plan(plan, outcomes)
-    emit(summary.as_json(), summary.as_text(), as_json)
+        outcomes = restore_files(restorer, plan.tasks, strength)
+    # After Ctrl-C, no queued file is begun.
+    with closing(receipts.recording(outcomes)) as recorded, closing(outcomes):
+        summary = run_plan(plan, recorded)
+    with redirect_stdout(sys.stderr if output == storage.STDOUT else sys.stdout):
+        emit(summary.as_json(), summary.as_text(), as_json)
     if summary.failures:
         raise typer.Exit(1)

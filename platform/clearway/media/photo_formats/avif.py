@@ -36,6 +36,7 @@ def encode_deep(photo: Photo, quality: int) -> bytes:
     notes = {
         cv2.IMAGE_METADATA_EXIF: (photo.exif or b"").removeprefix(EXIF_PREFIX),
         cv2.IMAGE_METADATA_ICCP: photo.icc,
+        cv2.IMAGE_METADATA_XMP: photo.xmp,
     }
     present = {kind: np.frombuffer(note, np.uint8) for kind, note in notes.items() if note}
     options = [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, quality]

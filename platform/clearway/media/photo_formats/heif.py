@@ -7,6 +7,7 @@ import pillow_heif
 
 from clearway.media.photo_formats.orientation import without_orientation
 from clearway.media.photo_formats.photo import Photo, check_header, rescaled
+from clearway.media.photo_formats.xmp import carried_over
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 # At the encoder's default preset a phone's photo takes most of a minute.
@@ -19,7 +20,8 @@ def decode(data: bytes, max_pixels: int) -> Photo:
     exif, _ = without_orientation(file.info.get("exif"))
     settings = {key: file.info[key] for key in ("nclx_profile", "bit_depth") if key in file.info}
     pixels = np.atleast_3d(np.array(file))
-    return Photo(pixels, "heif", file.info.get("icc_profile"), exif, settings)
+    xmp = carried_over(file.info.get("xmp"), turned=True)
+    return Photo(pixels, "heif", file.info.get("icc_profile"), exif, settings, xmp)
 
 
 def encode(photo: Photo) -> bytes:
@@ -36,6 +38,7 @@ def encode(photo: Photo) -> bytes:
         enc_params=dict(ENCODER_OPTIONS),
         icc_profile=photo.icc,
         exif=photo.exif,
+        xmp=photo.xmp,
         **photo.settings,
     )
     return file.getvalue()

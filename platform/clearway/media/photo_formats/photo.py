@@ -18,6 +18,9 @@ class Photo:
     icc: bytes | None = None
     exif: bytes | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # Only `format` understands these.
+    xmp: bytes | None = None
+    bands: np.ndarray | None = None  # (H, W, C) that are neither colour nor alpha, as infrared.
+    missing: np.ndarray | None = None  # (H, W), true where a map has no data. Those pixels are 0.
 
     @property
     def has_alpha(self) -> bool:
@@ -28,8 +31,12 @@ class Photo:
         return self.pixels.shape[2] < 3
 
     @property
+    def colours(self) -> int:
+        return 1 if self.is_grey else 3
+
+    @property
     def colour(self) -> np.ndarray:
-        return self.pixels[..., : 1 if self.is_grey else 3]
+        return self.pixels[..., : self.colours]
 
     def rgb(self) -> np.ndarray:
         """uint8 (H, W, 3), without alpha."""

@@ -1,5 +1,6 @@
 """What the formats that go through Pillow share."""
 
+import importlib
 import io
 import tempfile
 from typing import Any
@@ -9,17 +10,17 @@ from PIL import Image
 
 from clearway.media.photo_formats.orientation import turned, without_orientation
 from clearway.media.photo_formats.photo import Photo, check_header, rescaled
+from clearway.media.photo_formats.xmp import carried_over
 
-# Pillow's own limit is below what cameras make. `check_header` takes its place.
-Image.MAX_IMAGE_PIXELS = None
+PLUGINS = {name.lower(): name for name in ("Avif", "Bmp", "Jpeg", "Png", "Tiff", "WebP")}
 
 
 def opened(data: bytes, format: str, max_pixels: int) -> Image.Image:
     """The header alone: no pixels are decoded yet."""
-    image = Image.open(io.BytesIO(data), formats=[format.upper()])
-    # A camera's JPEG may carry previews and gain maps, which Pillow counts as frames.
-    frames = 1 if format == "jpeg" else getattr(image, "n_frames", 1)
-    check_header(*image.size, frames, max_pixels)
+    # The limit of `Image.open` is below what cameras make, and belongs to the host program.
+    plugin = importlib.import_module(f"PIL.{PLUGINS[format]}ImagePlugin")
+    image = getattr(plugin, f"{PLUGINS[format]}ImageFile")(io.BytesIO(data))
+    check_header(image.width, image.height, getattr(image, "n_frames", 1), max_pixels)
     return image
 
 
@@ -43,15 +44,17 @@ def to_photo(
     pixels = plain_pixels(image) if pixels is None else pixels
     exif, orientation = without_orientation(image.info.get("exif"))
     icc = None if image.mode == "CMYK" else image.info.get("icc_profile")
-    return Photo(turned(np.atleast_3d(pixels), orientation), format, icc, exif, settings)
+    xmp = carried_over(image.info.get("xmp"), orientation != 1)
+    return Photo(turned(np.atleast_3d(pixels), orientation), format, icc, exif, settings, xmp)
 
 
 def saved(photo: Photo, format: str, **options: Any) -> bytes:
-    """Encoded at 8 bits, with the colour profile and EXIF."""
+    """Encoded at 8 bits, with the colour profile, EXIF and XMP."""
     pixels = rescaled(photo.pixels, np.uint8)
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    options |= {"icc_profile": photo.icc, "exif": photo.exif or b"", "xmp": photo.xmp or b""}
     # Pillow lets other threads run while it encodes a JPEG to a real file, but not to memory.
     with tempfile.TemporaryFile() as file:
-        image.save(file, format, icc_profile=photo.icc, exif=photo.exif or b"", **options)
+        image.save(file, format, **options)
         file.seek(0)
         return file.read()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from clearway.media.photo_formats import pillow
+from clearway.media.photo_formats.bit_depth import as_stored
 from clearway.media.photo_formats.orientation import EXIF_PREFIX
 from clearway.media.photo_formats.photo import Photo, rescaled
 
@@ -54,11 +55,13 @@ def encode(photo: Photo) -> bytes:
         extra += chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(photo.icc))
     if photo.exif:
         extra += chunk(b"eXIf", photo.exif.removeprefix(EXIF_PREFIX))
+    if photo.xmp:
+        extra += chunk(b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + photo.xmp)
     if photo.pixels.dtype == np.uint8:
         bare = pillow.saved(Photo(photo.pixels), "png", compress_type=STRATEGY)
     else:
         import imagecodecs
 
-        pixels = rescaled(photo.pixels, np.uint16).copy()  # It wants textbook strides.
+        pixels = rescaled(as_stored(photo), np.uint16).copy()  # It wants textbook strides.
         bare = bytes(imagecodecs.png_encode(pixels, strategy=STRATEGY))
     return bare[:HEADER_BYTES] + extra + bare[HEADER_BYTES:]

@@ -7,11 +7,13 @@ import numpy as np
 import tifffile
 from PIL import Image
 from PIL.ExifTags import IFD, Base
-from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, FILETYPE, PHOTOMETRIC, PLANARCONFIG, TiffPage
 
-from clearway.media.photo_formats import pillow
+from clearway.media.photo_formats import geotiff, pillow
+from clearway.media.photo_formats.bit_depth import STORED_WHITE, WHITES, as_stored, with_white
 from clearway.media.photo_formats.orientation import EXIF_PREFIX, turned
 from clearway.media.photo_formats.photo import Photo, Unsupported, check_header, rescaled, white
+from clearway.media.photo_formats.xmp import carried_over
 
 # A TIFF has no EXIF block: these tags share a directory with those that lay out its pixels.
 DESCRIPTIVE_TAGS = (
@@ -20,7 +22,7 @@ DESCRIPTIVE_TAGS = (
     *(IFD.Exif, IFD.GPSInfo),
 )
 PREVIEW_OR_MASK = FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
-COLOURS = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
+COLOURS = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3}
 
 
 def first_directory(data: bytes) -> Image.Exif:
@@ -38,19 +40,52 @@ def copy_descriptions(source: Image.Exif, target: Image.Exif) -> Image.Exif:
     return target
 
 
-def direct_pixels(page: TiffPage) -> np.ndarray:
+def is_direct(page: TiffPage) -> bool:
+    if page.photometric == PHOTOMETRIC.YCBCR:  # As aerial photos are. The JPEG decoder gives RGB.
+        return page.compression == COMPRESSION.JPEG and page.planarconfig == PLANARCONFIG.CONTIG
+    return page.photometric in COLOURS and page.bitspersample >= 8
+
+
+def stored_samples(page: TiffPage, max_pixels: int) -> np.ndarray:
     if page.dtype is None or page.dtype.name not in ("uint8", "uint16", "float16", "float32"):
         raise Unsupported(f"holds {page.dtype} samples; use 8-bit, 16-bit or 32-bit float")
-    if page.samplesperpixel > COLOURS[PHOTOMETRIC(page.photometric)] + 1 or page.imagedepth > 1:
-        raise Unsupported("holds more bands than colour and alpha")
-    pixels = page.asarray()
-    pixels = np.atleast_3d(np.moveaxis(pixels, 0, 2) if page.axes == "SYX" else pixels)
+    grey = page.photometric == PHOTOMETRIC.MINISBLACK
+    if (grey and page.samplesperpixel > 2) or page.imagedepth > 1:
+        raise Unsupported("holds several bands, and does not say which are red, green and blue")
+    if page.size > 4 * max_pixels:
+        raise Unsupported(f"its {page.samplesperpixel} bands are too many for its size")
+    samples = page.asarray()
+    return np.atleast_3d(np.moveaxis(samples, 0, 2) if page.axes == "SYX" else samples)
+
+
+def stated_white(page: TiffPage) -> int | None:
+    """Of 16-bit samples that use fewer bits. Some writers put the brightest pixel here instead."""
+    for tag in ("MaxSampleValue", "SMaxSampleValue"):
+        if (top := int(np.max(page.tags.valueof(tag, 0)))) in WHITES and WHITES[top] < 16:
+            return top
+    return None
+
+
+def direct_photo(page: TiffPage, orientation: int, max_pixels: int) -> Photo:
+    samples = turned(stored_samples(page, max_pixels), orientation)
+    colours = COLOURS[PHOTOMETRIC(page.photometric)]
+    kept = colours + (page.extrasamples[:1] != (EXTRASAMPLE.UNSPECIFIED,))
+    pixels, missing = samples[..., :kept], None
+    if (no_data := geotiff.no_data_value(page, pixels.dtype)) is not None:
+        missing = geotiff.is_missing(pixels[..., :colours], no_data)
+        pixels[missing, :colours] = 0
     if pixels.dtype.kind == "u":
         pixels = rescaled(pixels, pixels.dtype, 2**page.bitspersample - 1)
-    if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+    if page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
         opacity = np.maximum(pixels[..., -1:] / np.float32(white(pixels.dtype)), 1e-6)
         pixels[..., :-1] = np.minimum(pixels[..., :-1] / opacity, white(pixels.dtype))
-    return pixels
+    bands = samples[..., kept:] if samples.shape[2] > kept else None
+    photo = Photo(pixels, "tiff", page.iccprofile, bands=bands, missing=missing)
+    photo = replace(photo, settings={"no_data": no_data})
+    if pixels.dtype == np.uint16 and page.bitspersample < 16:
+        return with_white(photo, white(np.uint16))
+    top = stated_white(page) if pixels.dtype == np.uint16 else None
+    return with_white(photo, top) if top and photo.colour.max() <= top else photo
 
 
 def decode(data: bytes, max_pixels: int) -> Photo:
@@ -60,29 +95,49 @@ def decode(data: bytes, max_pixels: int) -> Photo:
         check_header(page.imagewidth, page.imagelength, pages, max_pixels)
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
             raise ValueError("the pixels end early")
-        if page.photometric in COLOURS and page.bitspersample >= 8:
-            pixels = turned(direct_pixels(page), page.tags.valueof(Base.Orientation, 1))
-            photo = Photo(pixels, "tiff", page.iccprofile)
+        # A map's position is given for its pixels as they are stored.
+        orientation = 1 if page.is_geotiff else page.tags.valueof(Base.Orientation, 1)
+        if is_direct(page):
+            photo = direct_photo(page, orientation, max_pixels)
         elif page.bitspersample > 8:
             raise Unsupported("holds more than 8 bits a sample, and is neither grey nor RGB")
         else:  # Pillow turns a TIFF upright by itself.
             photo = pillow.to_photo(pillow.opened(data, "tiff", max_pixels), "tiff")
+        tags = geotiff.map_tags(page)
+        if page.photometric == PHOTOMETRIC.PALETTE:  # Its no-data value is an index, not a colour.
+            tags = [tag for tag in tags if tag[0] != geotiff.NO_DATA]
+        xmp = carried_over(page.tags.valueof(Base.XMLPacket), orientation != 1)
     descriptions = copy_descriptions(first_directory(data), Image.Exif())
-    return replace(photo, exif=descriptions.tobytes() if descriptions else None)
+    exif = descriptions.tobytes() if descriptions else None
+    return replace(photo, exif=exif, xmp=xmp, settings={**photo.settings, "tags": tags})
 
 
 def encode(photo: Photo) -> bytes:
+    samples, tags = as_stored(photo), [*photo.settings.get("tags", ())]
+    if photo.missing is not None and (no_data := photo.settings.get("no_data")) is not None:
+        samples = samples.copy()
+        geotiff.mark_missing(samples[..., : photo.colours], photo.missing, no_data)
+    extras = ["unassalpha"] * photo.has_alpha
+    if photo.bands is not None:
+        samples = np.dstack([samples, photo.bands])
+        extras += ["unspecified"] * photo.bands.shape[2]
+    channels = samples.shape[2]
+    if top := photo.settings.get(STORED_WHITE):
+        tags.append((Base.MaxSampleValue, "H", channels, (top,) * channels))
+    if photo.xmp:
+        tags.append((Base.XMLPacket, "B", len(photo.xmp), photo.xmp))
     file = io.BytesIO()
     tifffile.imwrite(
         file,
-        photo.pixels[..., 0] if photo.pixels.shape[2] == 1 else photo.pixels,
+        samples[..., 0] if channels == 1 else samples,
         photometric="minisblack" if photo.is_grey else "rgb",
-        planarconfig="contig" if photo.pixels.shape[2] > 1 else None,
-        extrasamples=["unassalpha"] if photo.has_alpha else None,
+        planarconfig="contig" if channels > 1 else None,
+        extrasamples=extras or None,
         compression="zlib",
-        predictor=photo.pixels.dtype.kind == "u",
+        predictor=samples.dtype.kind == "u",
         tile=(256, 256),  # Pillow, below, would shift the offsets of strips.
         iccprofile=photo.icc,
+        extratags=tags,
         metadata=None,
         software=False,
     )

@@ -1,0 +1,5 @@
+"""The same as `clearway state`."""
+
+from _launch import launch
+
+launch("state")

@@ -1,0 +1,1 @@
+"""What the state folder holds, and which of it can go."""
