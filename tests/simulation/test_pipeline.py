@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clearway.config.recipes import load_config, recipe_names
+from clearway_models.simulation.kinds import Kinds
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.settings import Synthesis, View
 from clearway_models.simulation.views import cut_views
@@ -16,6 +17,10 @@ def inputs(count, height=33, width=47):
     return photos.permute(0, 3, 1, 2) / 255, depth, torch.arange(count)
 
 
+def applied(parameters, row):
+    return {name: values[row] for name, values in parameters.items() if not values[row].isnan()}
+
+
 @pytest.mark.parametrize("recipe", recipe_names())
 def test_a_sample_depends_on_its_seed_and_not_on_its_batch(recipe):
     """Alone, a sample skips the stages that it has not drawn; in this batch they all run."""
@@ -26,8 +31,7 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(recipe):
         for name, image in alone.images.items():
             assert image.shape == (1, 3, 33, 47)
             assert (image[0] - together[name][index]).abs().mean() < 1e-4
-        own = {name: values[index : index + 1] for name, values in drawn.items()}
-        torch.testing.assert_close(alone.parameters, own, equal_nan=True)
+        torch.testing.assert_close(applied(alone.parameters, 0), applied(drawn, index))
     assert not torch.equal(*simulate(*inputs(2), settings).images["low_hazy"])
 
 
@@ -61,6 +65,16 @@ def test_the_low_light_papers_four_images_follow_from_the_parameters():
     assert (daylight.mean((1, 2, 3)) > airlight.mean((1, 2, 3))).all()
 
 
+@pytest.mark.parametrize("change", ["overlays.logo_share=0", "objects.share=0", "scene.share=0"])
+def test_a_stage_shifts_no_other_stages_draws(change):
+    before, after = (
+        simulate(*inputs(30), load_config(None, each).synthesis).parameters
+        for each in ([], [f"synthesis.{change}"])
+    )
+    for name in ("night", "gamma", "scattering", "thickness", "density", "shot", "jpeg_quality"):
+        torch.testing.assert_close(after[name], before[name], equal_nan=True)
+
+
 def test_dadfnet_has_haze_alone():
     images, drawn = simulate(*inputs(8), load_config("dadfnet").synthesis)
     assert torch.equal(images["low"], images["clear"])
@@ -70,9 +84,9 @@ def test_dadfnet_has_haze_alone():
 
 def test_the_default_mix_has_every_kind_and_clear_samples_are_their_own_truth():
     images, drawn = simulate(*inputs(160, 24, 24), load_config().synthesis)
-    for kind in ("untouched", "night", "darkened", "weather", "patchy", "deep"):
-        assert (drawn[kind] == 1).any()
-    untouched = drawn["untouched"] == 1
+    for kind in (*Kinds._fields, "weather", "patchy", "infrared", "caption", "bars", "specks"):
+        assert (drawn[kind] == 1).any(), kind
+    untouched = (drawn["untouched"] == 1) & drawn["grain"].isnan()
     assert torch.equal(images["low_hazy"][untouched], images["clear"][untouched])
     assert (images["low_hazy"] != images["clear"]).flatten(1).any(1)[~untouched].all()
 

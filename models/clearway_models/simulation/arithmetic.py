@@ -48,3 +48,9 @@ def halved(image: Tensor) -> Tensor:
     """The mean of each 2x2 block. Both sides must be even."""
     rows = image[:, :, ::2] + image[:, :, 1::2]
     return torch.add(rows[..., ::2], rows[..., 1::2]).mul_(1 / 4)
+
+
+def softened(image: Tensor, cells: int) -> Tensor:
+    """A wide blur that leaves about `cells` changes across."""
+    coarse = blur(F.adaptive_avg_pool2d(image, cells))
+    return F.interpolate(coarse, image.shape[2:], mode="bilinear")

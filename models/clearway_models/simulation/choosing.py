@@ -3,10 +3,13 @@
 A GPU runs them all, since asking which were drawn would make the host wait for it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+
+from clearway_models.simulation.draws import Draws
 
 
 def anyone(chosen: Tensor) -> bool:
@@ -26,18 +29,26 @@ def choose(chosen: Tensor, these: Tensor, others: Tensor) -> Tensor:
     return these if _everyone(chosen) else torch.where(chosen, these, others)
 
 
-def apply(chosen: Tensor, stage: Callable[..., Tensor], image: Tensor, *rest: Tensor) -> Tensor:
-    """`stage(image, *rest)` for the chosen samples, and `image` for the others."""
+def _rows_of(value: Any, rows: Tensor) -> Any:
+    if isinstance(value, Draws):
+        return value.of_rows(rows)
+    return value.index_select(0, rows) if isinstance(value, Tensor) else value
+
+
+def apply_together(
+    chosen: Tensor, stage: Callable[..., Sequence[Tensor]], images: Sequence[Tensor], *rest: Any
+) -> list[Tensor]:
+    """`stage(images, *rest)` for the chosen samples, and `images` for the others."""
     if not anyone(chosen):
-        return image
+        return list(images)
     if not chosen.is_cpu or _everyone(chosen):
-        return choose(chosen, stage(image, *rest), image)
+        results = stage(images, *rest)
+        return [choose(chosen, new, old) for new, old in zip(results, images, strict=True)]
     rows = chosen.flatten().nonzero()[:, 0]
-    return image.index_copy(
-        0, rows, stage(*(each.index_select(0, rows) for each in (image, *rest)))
-    )
+    results = stage([_rows_of(each, rows) for each in images], *(_rows_of(x, rows) for x in rest))
+    return [old.index_copy(0, rows, new) for new, old in zip(results, images, strict=True)]
 
 
-def needed_by(chosen: Tensor, planes: Tensor) -> Tensor:
-    """One pixel stands in where nobody is chosen: the stage must still take its draws."""
-    return planes if anyone(chosen) else planes[:, :, :1, :1]
+def apply(chosen: Tensor, stage: Callable[..., Tensor], image: Tensor, *rest: Any) -> Tensor:
+    """`stage(image, *rest)` for the chosen samples, and `image` for the others."""
+    return apply_together(chosen, lambda one, *more: [stage(*one, *more)], [image], *rest)[0]

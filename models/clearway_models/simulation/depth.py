@@ -6,6 +6,7 @@ from torch import Tensor
 from clearway_models.simulation.arithmetic import kth_largest
 
 NEAR, FAR = 1.3, 8.7
+ON_PICTURE = 0.0  # The depth of a caption or a bar, which no air lies before.
 
 
 def from_disparity(disparity: Tensor) -> Tensor:
@@ -22,3 +23,8 @@ def from_disparity(disparity: Tensor) -> Tensor:
 def sky_mask(depth: Tensor) -> Tensor:
     """1 at the far end of the scale, fading to 0 before it."""
     return ((depth - 6.5) / 1.7).clamp(0, 1)
+
+
+def mark_mask(depth: Tensor) -> Tensor:
+    """1 where depth is ON_PICTURE, with a soft rim where a view has blended it with the scene."""
+    return (1 - depth / 0.5).clamp_(0, 1)

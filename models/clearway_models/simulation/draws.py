@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 GOLDEN = 0x9E3779B9 - 2**32  # Keeps seed 0 away from the hash's fixed point.
-TABLE_WIDTH = 704
+AHEAD = 256  # Hashing many numbers at once costs little more than hashing one.
 
 
 def _top_bits(words: Tensor, count: int) -> Tensor:
@@ -34,17 +34,38 @@ def _normal(uniform: Tensor) -> Tensor:
 
 
 class Draws:
-    """Draws for a batch, shaped (N, count, 1, 1) so that they broadcast over images."""
+    """Draws for a batch, shaped (N, count, 1, 1) so that they broadcast over images.
 
-    def __init__(self, seeds: Tensor, stream: int = 0) -> None:
-        self._keys = _scramble(_scramble(seeds.int()) ^ (GOLDEN + stream))
-        self._table = _uniform(self._keys, TABLE_WIDTH)
+    Each stage takes a `stream` of its own, so what one draws never shifts another's numbers.
+    """
+
+    def __init__(self, seeds: Tensor, number: int = 0) -> None:
+        self._seeds, self._number = seeds, number
+        self._table = torch.empty(len(seeds), 0, device=seeds.device)
         self._taken = 0
         self.parameters: dict[str, Tensor] = {}
 
+    def stream(self, name: str) -> "Draws":
+        number = self._number
+        for letter in name:  # Plain arithmetic, which torch.compile can follow.
+            number = (number * 1_000_003 + ord(letter)) % (2**31 - 1)
+        own = Draws(self._seeds, number)
+        own.parameters = self.parameters
+        return own
+
+    def of_rows(self, rows: Tensor) -> "Draws":
+        """Some samples' part of this stream, from where it stands."""
+        part = Draws(self._seeds.index_select(0, rows), self._number)
+        part._taken = self._taken
+        return part
+
+    def _keys(self) -> Tensor:
+        return _scramble(_scramble(self._seeds.int()) ^ (GOLDEN + self._number))
+
     def _take(self, count: int) -> Tensor:
         self._taken += count
-        assert self._taken <= TABLE_WIDTH, "raise TABLE_WIDTH"
+        if self._taken > self._table.shape[1]:
+            self._table = _uniform(self._keys(), self._taken + AHEAD)
         return self._table[:, self._taken - count : self._taken, None, None]
 
     def record(self, name: str, values: Tensor, applied: Tensor | None = None) -> Tensor:
@@ -67,14 +88,14 @@ class Draws:
 
     def tint(self, spread: float | Tensor) -> Tensor:
         """RGB gains near 1, mostly along the warm-to-cool axis as real light is."""
-        warmth = self.normal() * (1 - torch.arange(3, device=self._keys.device)).view(3, 1, 1)
+        warmth = self.normal() * (1 - torch.arange(3, device=self._seeds.device)).view(3, 1, 1)
         return (spread * (warmth + 0.3 * self.normal(3))).exp()
 
     def smooth_field(self, knots: int, height: int, width: int) -> Tensor:
         """(N, 1, H, W) noise of unit variance that changes about `knots` times across."""
 
         def basis(size: int) -> Tensor:
-            places = torch.linspace(0, knots - 1, size, device=self._keys.device)
+            places = torch.linspace(0, knots - 1, size, device=self._seeds.device)
             bumps = (-((places[:, None] - torch.arange(knots, device=places.device)) ** 2)).exp()
             return bumps / bumps.square().sum(1, keepdim=True).sqrt()
 
@@ -83,6 +104,6 @@ class Draws:
 
     def white_noise(self, height: int, width: int) -> Tensor:
         """(N, 1, H, W) standard normal noise."""
-        keys = _scramble(self._keys ^ (self._taken + 1))
-        self._take(1)
+        keys = _scramble(self._keys() ^ (self._taken + 1))
+        self._taken += 1
         return _normal(_uniform(keys, height * width)).view(-1, 1, height, width)

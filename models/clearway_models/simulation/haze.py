@@ -1,21 +1,14 @@
 """One draw of haze for each sample: the papers' even haze, or weather."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
 from clearway_models.simulation import physics
-from clearway_models.simulation.choosing import anyone, choose, needed_by
+from clearway_models.simulation.choosing import anyone, apply, choose
 from clearway_models.simulation.draws import Draws
+from clearway_models.simulation.kinds import Kinds
 from clearway_models.simulation.settings import Synthesis
 from clearway_models.simulation.weather import Atmosphere, draw_atmosphere
-
-
-class Kinds(NamedTuple):
-    untouched: Tensor
-    night: Tensor
-    darkened: Tensor
 
 
 class DrawnHaze:
@@ -30,7 +23,7 @@ class DrawnHaze:
         draws: Draws,
     ) -> None:
         self.kinds, self.lamp_light, self.settings = kinds, lamp_light, settings
-        weather, hazed = settings.weather, ~kinds.untouched
+        weather, hazed = settings.weather, kinds.hazed
         share = torch.where(kinds.darkened, weather.dark_share, weather.share)
         self.weathered = draws.record("weather", (draws.chance(share) | kinds.night) & hazed)
         scattering = draws.uniform(settings.haze.scattering) * hazed
@@ -44,13 +37,13 @@ class DrawnHaze:
             self.aerial = physics.transmission(beyond, scattering * kept)
         self.level = draws.uniform(settings.haze.airlight or (0, 0))
         self.atmosphere: Atmosphere | None = None
-        if weather.share or weather.dark_share or settings.night.share:
-            needed = needed_by(self.weathered, depth)
-            atmosphere = draw_atmosphere(needed, self.weathered, daylight, weather, draws)
-            self.atmosphere = atmosphere if anyone(self.weathered) else None
-            self.transmitted = choose(self.weathered, atmosphere.transmitted, self.transmitted)
+        if (weather.share or weather.dark_share or settings.night.occurs) and anyone(
+            self.weathered
+        ):
+            draws = draws.stream("weather")
             self.level = choose(self.weathered, draws.uniform(weather.airlight), self.level)
-        draws.record("mean_transmission", self.transmitted.mean((1, 2, 3)))
+            self.atmosphere = draw_atmosphere(depth, self.weathered, daylight, weather, draws)
+            self.transmitted = choose(self.weathered, self.atmosphere.transmitted, self.transmitted)
 
     def airlight(self, image: Tensor, darkened: Tensor) -> Tensor:
         light = self.level.expand(-1, 3, 1, 1)
@@ -67,7 +60,11 @@ class DrawnHaze:
         even = physics.add_haze(image, self.transmitted, airlight)
         if self.atmosphere is None:
             return even
-        return choose(self.weathered, self.atmosphere.cover(image, airlight), even)
+
+        def weathered(_: Tensor, image: Tensor, airlight: Tensor, *air: Tensor) -> Tensor:
+            return Atmosphere(*air).cover(image, airlight)
+
+        return apply(self.weathered, weathered, even, image, airlight, *self.atmosphere)
 
     def recoverable(self, clear: Tensor, hazy: Tensor) -> Tensor:
         """The truth, fading to the haze where almost no light gets through.

@@ -1,4 +1,4 @@
-"""The one simulation: vary the scene, darken, add haze, then pass through a camera."""
+"""The one simulation: set the scene, light it, fill the air, then pass through a camera."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -6,17 +6,28 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from clearway_models.simulation import camera, jpeg, physics
-from clearway_models.simulation.choosing import apply, choose, needed_by
+from clearway_models.simulation import fog, night, objects, physics
+from clearway_models.simulation.camera import Camera, Images
+from clearway_models.simulation.choosing import anyone, apply, apply_together, choose
+from clearway_models.simulation.depth import mark_mask
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.haze import DrawnHaze, Kinds
-from clearway_models.simulation.scene import light_lamps, vary_scene
+from clearway_models.simulation.exposure import brightness, exposed_to, underexpose
+from clearway_models.simulation.haze import DrawnHaze
+from clearway_models.simulation.kinds import Kinds, draw_kinds
+from clearway_models.simulation.scene import vary_scene
 from clearway_models.simulation.settings import IMAGES, Synthesis
 
 
 class Simulated(NamedTuple):
-    images: dict[str, Tensor]
+    images: Images
     parameters: dict[str, Tensor]
+
+
+class Scene(NamedTuple):
+    clear: Tensor
+    depth: Tensor
+    near: Tensor | None  # The mask of what is too close to the lens for any haze.
+    lamp_light: Tensor | None  # The airlight of the samples at night.
 
 
 def simulate(
@@ -31,64 +42,97 @@ def simulate(
     They are not yet rounded to 8 bits, and may share memory with each other and with `photo`.
     """
     draws = Draws(seeds)
-    untouched = draws.record("untouched", draws.chance(settings.clear_share))
-    night = draws.record("night", draws.chance(settings.night.share))
-    darkened = draws.record(
-        "darkened", draws.chance(settings.darkening.share) & ~night & ~untouched
-    )
+    kinds = draw_kinds(photo, settings, draws)
+    scene = _set_scene(photo, depth, kinds, settings, draws)
+    clear, low = _darken(scene.clear, kinds, settings, draws)
+    images = _fill_air(scene._replace(clear=clear), low, kinds, settings, draws, "hazy" in wanted)
+    camera = Camera({name: images[name] for name in wanted}, kinds, settings, draws)
+    return Simulated(camera.photograph(photo, mark_mask(depth)), draws.parameters)
 
-    clear, lamp_light = photo, None
+
+def _set_scene(
+    clear: Tensor, depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
+) -> Scene:
+    def stage(name: str, share: float) -> tuple[Tensor, Draws]:
+        own = draws.stream(name)
+        return own.record(name, own.chance(share)), own
+
+    near = lamp_light = None
     if settings.scene.share:
-        clear, depth = vary_scene(photo, depth, darkened, settings.scene, draws)
-    if settings.night.share:
-        lit = needed_by(night, clear), needed_by(night, depth)
-        at_night, lamp_light = light_lamps(*lit, settings.night, draws)
-        clear = choose(night, at_night, clear)
-    low = _darken(clear, darkened, settings, draws)
+        varied, own = stage("varied", settings.scene.share)
+        keeps_tones = kinds.darkened | kinds.underexposed | (kinds.night & ~kinds.relit)
+        how = keeps_tones, kinds.ground_fog, settings.scene, own
+        clear, depth = apply_together(varied, vary_scene, [clear, depth], *how)
+    if settings.objects.share:
+        chosen, own = stage("objects", settings.objects.share)
+        # The low-light paper's kind stays as that paper has it.
+        chosen = chosen & ~kinds.darkened
+        clear, depth = apply_together(chosen, objects.add_standing, [clear, depth], own)
+    if settings.objects.near_share:
+        chosen, own = stage("near_object", settings.objects.near_share)
+        clear, near = apply_together(chosen, objects.add_near, [clear, 0 * depth], own)
+    if settings.night.occurs and anyone(kinds.night):
+        as_taken, own = kinds.night & ~kinds.relit, draws.stream("glow")
+        lamp_light = apply(as_taken, night.own_glow, clear, settings.night, own)
+        how_lit = depth, settings.night, draws.stream("lamps")
+        lit = apply_together(kinds.relit, night.light_lamps, [clear, lamp_light], *how_lit)
+        clear, lamp_light = lit
+    return Scene(clear, depth, near, lamp_light)
+
+
+def _darken(
+    clear: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
+) -> tuple[Tensor, Tensor]:
+    """The scene well lit, and in the light that the camera had."""
+    low = clear
+    if settings.darkening.share:
+        own, ranges = draws.stream("darkening"), settings.darkening
+        alpha = own.record("alpha", own.uniform(ranges.alpha), kinds.darkened)
+        beta = own.record("beta", own.uniform(ranges.beta), kinds.darkened)
+        gamma = own.record("gamma", own.uniform(ranges.gamma), kinds.darkened)
+        low = apply(kinds.darkened, physics.darken, clear, alpha, beta, gamma)
+    if settings.underexposure.share:
+        own, under = draws.stream("underexposure"), settings.underexposure
+        light = own.record("light", own.log_uniform(under.exposure), kinds.underexposed)
+        how = light, under, own
+        clear, low = apply_together(kinds.underexposed, underexpose, [clear, low], *how)
     draws.record("exposure", (low.mean((1, 2, 3)) + 1e-6) / (clear.mean((1, 2, 3)) + 1e-6))
+    return clear, low
 
-    haze = DrawnHaze(depth, Kinds(untouched, night, darkened), lamp_light, settings, draws)
-    airlight = haze.airlight(low, darkened)
+
+def _fill_air(
+    scene: Scene, low: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws, by_day_too: bool
+) -> Images:
+    clear, depth = scene.clear, scene.depth
+    haze = DrawnHaze(depth, kinds, scene.lamp_light, settings, draws.stream("haze"))
+    airlight = haze.airlight(low, kinds.darkened)
     for channel, name in enumerate(("red", "green", "blue")):
-        draws.record(f"airlight_{name}", airlight[:, channel].mean((1, 2)))
-    images = {"low": low, "low_hazy": haze.cover(low, airlight)}
-    images["clear"] = haze.recoverable(clear, images["low_hazy"])
-    if "hazy" in wanted:
-        images["hazy"] = haze.cover(clear, haze.airlight(clear, torch.zeros_like(darkened)))
-    through_camera = {name: images[name] for name in ("low", "low_hazy") if name in wanted}
-    images |= _photograph(through_camera, night | darkened, settings, draws)
-    if settings.clear_share and "low_hazy" in wanted:
-        # Its grain is part of a clear photo, so all of its images keep it.
-        images = {
-            name: choose(untouched, images["low_hazy"], image) for name, image in images.items()
-        }
-    return Simulated({name: images[name] for name in wanted}, draws.parameters)
+        draws.record(f"airlight_{name}", airlight[:, channel].mean((1, 2)), kinds.hazed.flatten())
+    low_hazy, through = haze.cover(low, airlight), haze.transmitted
+    truth = haze.recoverable(clear, low_hazy)
+    if settings.night.brightness:
+        level = brightness(low_hazy).clamp(max=settings.night.brightness)
+        truth = apply(kinds.night & kinds.hazed, exposed_to, truth, level)
 
+    for name, chosen, stage, own_settings, ends in (
+        ("density", kinds.ground_fog, fog.ground_fog, settings.ground_fog, "density"),
+        ("dense_thickness", kinds.dense_fog, fog.dense_fog, settings.dense_fog, "thickness"),
+    ):
+        if own_settings.share:
+            own = draws.stream(name)
+            amount = own.record(name, own.log_uniform(getattr(own_settings, ends)), chosen)
+            low, low_hazy, truth, through = apply_together(
+                chosen, stage, [low, low_hazy, truth, through], depth, amount, own_settings, own
+            )
+    draws.record("mean_transmission", through.mean((1, 2, 3)))
 
-def _darken(clear: Tensor, darkened: Tensor, settings: Synthesis, draws: Draws) -> Tensor:
-    if not settings.darkening.share:
-        return clear
-    alpha = draws.record("alpha", draws.uniform(settings.darkening.alpha), darkened)
-    beta = draws.record("beta", draws.uniform(settings.darkening.beta), darkened)
-    gamma = draws.record("gamma", draws.uniform(settings.darkening.gamma), darkened)
-    return apply(darkened, physics.darken, clear, alpha, beta, gamma)
-
-
-def _photograph(
-    images: dict[str, Tensor], dark: Tensor, settings: Synthesis, draws: Draws
-) -> dict[str, Tensor]:
-    """One camera for all, so that a sample's images differ by their haze alone."""
-    if settings.noise.share and images:
-        noisy = draws.chance(settings.noise.share * torch.where(dark, 1.0, settings.noise.daylight))
-        shot = draws.record("shot", draws.uniform(settings.noise.shot), noisy)
-        read = draws.record("read", draws.uniform(settings.noise.read), noisy)
-        normal = draws.white_noise(*needed_by(noisy, next(iter(images.values()))).shape[2:])
-        images = {
-            name: apply(noisy, camera.add_noise, image, shot, read, normal)
-            for name, image in images.items()
-        }
-    if settings.jpeg.share:
-        coded = draws.chance(settings.jpeg.share)
-        quality = draws.record("jpeg_quality", draws.uniform(settings.jpeg.quality), coded)
-        images = {name: apply(coded, jpeg.compress, each, quality) for name, each in images.items()}
+    images = {"clear": truth, "low": low, "low_hazy": low_hazy}
+    if by_day_too:
+        hazy = haze.cover(clear, haze.airlight(clear, torch.zeros_like(kinds.darkened)))
+        images["hazy"] = choose(kinds.ground_fog | kinds.dense_fog, low_hazy, hazy)
+    if scene.near is not None:
+        dark = kinds.darkened | kinds.underexposed
+        for name, image in images.items():
+            unveiled = choose(dark, low, clear) if name.startswith("low") else clear
+            images[name] = torch.lerp(image, unveiled, scene.near)
     return images

@@ -11,6 +11,8 @@ from torch.nn import functional as F
 from clearway_models.simulation.depth import FAR, NEAR
 
 PRIOR_SIZE = 160
+FAINTEST_HORIZON = 0.015  # A step in brightness that counts in full.
+SHORTEST_HORIZON, MOST_TILT = 0.35, 0.06  # As shares of the width.
 
 
 def _by_plane(function: Callable[[np.ndarray], np.ndarray], planes: Tensor) -> Tensor:
@@ -51,31 +53,56 @@ def _snap_to_edges(field: Tensor, small: Tensor, photo: Tensor, radius: int, eas
     return fit[:, :3].mul_(photo).sum(1, keepdim=True).add_(fit[:, 3:])
 
 
-def _guess_sky(small: Tensor) -> Tensor:
-    """Smooth, bright or blue regions that can be reached from the top edge."""
+def _sky_like(small: Tensor) -> Tensor:
+    """Smooth regions, blue or grey, that can be reached from the top edge."""
     red, green, blue = small.split(1, 1)
     roughness = _box((small - _box(small, 1)).abs().mean(1, keepdim=True), 1)
-    blue_sky = (blue > red + 0.04) & (blue > green - 0.03) & (blue > 0.35)
-    cloud = (small.amin(1, keepdim=True) > 0.5) & (blue > red - 0.06)
-    allowed = ((blue_sky & (roughness < 0.022)) | (cloud & (roughness < 0.016))).float()
-    sky = torch.zeros_like(allowed)
-    sky[:, :, :2] = allowed[:, :, :2]
-    for row in range(1, PRIOR_SIZE):
-        reach = F.max_pool1d(sky[:, :, row - 1], 9, 1, 4)
-        sky[:, :, row] = reach * allowed[:, :, row]
+    darkest = small.amin(1, keepdim=True)
+    blue_sky = (blue > red + 0.04) & (blue > green - 0.03) & (blue > 0.35) & (roughness < 0.022)
+    cloud = (darkest > 0.5) & (blue > red - 0.06) & (roughness < 0.016)
+    dull = (darkest > 0.3) & (blue > red - 0.02) & (roughness < 0.006)
+    sky = (blue_sky | cloud | dull).float()
+    for row in range(2, PRIOR_SIZE):
+        sky[:, :, row] *= F.max_pool1d(sky[:, :, row - 1], 9, 1, 4)
     closed = 1 - _dilate(1 - _dilate(sky, 3), 3)  # Fills in the edges of clouds.
     return _dilate(closed, 1)  # Roughness stopped the guess just short of the skyline.
 
 
+def _below_horizon(small: Tensor, sky: Tensor) -> Tensor:
+    """What lies under the first long, straight edge that has sky above it and is darker below.
+
+    Water and wet roads look like the sky that they mirror. Only that edge tells them from it.
+    """
+    grey = F.pad(small[:, :2].mean(1, keepdim=True), [0, 0, 5, 5], mode="replicate")
+    step, slope = grey[:, :, 4:-6] - grey[:, :, 6:-4], (grey[:, :, :-10] - grey[:, :, 10:]) / 5
+    edges = ((step - slope.relu()) / FAINTEST_HORIZON).clamp(-1, 1) * sky.roll(4, 2)
+    order = torch.arange(PRIOR_SIZE)
+    tilts = torch.linspace(-1, 1, 13).view(-1, 1, 1) * MOST_TILT * (order - PRIOR_SIZE / 2)
+    lines = (order[:, None] + tilts).round().long().clamp(0, PRIOR_SIZE - 1)
+    lengths, tilt = edges[:, 0, lines, order].mean(3).max(1)
+    lengths[:, : PRIOR_SIZE // 12] = 0
+    long = lengths > (0.8 * lengths.amax(1, keepdim=True)).clamp(min=SHORTEST_HORIZON)
+    row = long.float().argmax(1)
+    line = lines[tilt.gather(1, row[:, None])[:, 0], row]
+    return ((order[:, None] > line[:, None]) & long.any(1).view(-1, 1, 1))[:, None].float()
+
+
 def prior_depth(photo: Tensor) -> Tensor:
-    """Ground that recedes to the skyline, and sky beyond it."""
+    """Ground or water that recedes to the horizon, what stands on it, and sky beyond."""
     small = F.interpolate(photo, (PRIOR_SIZE, PRIOR_SIZE), mode="bilinear", antialias=True)
-    sky = _guess_sky(small)
     rise = torch.linspace(1, 0, PRIOR_SIZE).view(-1, 1)
-    horizon = (1 - sky.mean((2, 3), keepdim=True)).clamp(0.35, 0.85)
-    ground = NEAR + 0.2 + 3.3 * (rise / horizon).clamp(max=1) ** 1.6
-    ground = _snap_to_edges(ground.expand_as(sky), small, photo, radius=10, ease=2e-3)
-    sky = sky * (4 * rise).clamp(max=1)  # What reaches the bottom is water or pavement.
+    sky = _sky_like(small)
+    below = _below_horizon(small, sky)
+    sky = sky * (1 - below) * (5 * rise - 0.5).clamp(0, 1)  # No sky reaches the bottom.
+    # A road runs on to where the sky comes lowest, between whatever lines it.
+    open_rows = (sky.mean(3, keepdim=True) > 0.06).float()
+    horizon = (1 - open_rows.mean(2, keepdim=True)).clamp(0.25, 0.85)
+    along = (rise / horizon).clamp(max=1)
+    ground = NEAR + 0.2 + 3.3 * along**1.6 + 1.4 * along**6 * below
+    # The higher something towers over the horizon, the nearer it is.
+    towering = ((1 - sky) * (rise > horizon)).mean(2, keepdim=True) * open_rows.amax(2, True)
+    ground = torch.minimum(ground, 6.2 - (5 * towering).clamp(max=2.8))
+    ground = _snap_to_edges(ground, small, photo, radius=10, ease=2e-3)
     sky = _snap_to_edges(sky, small, photo, radius=3, ease=1e-3)
     return torch.lerp(ground, ground.new_tensor(FAR), (1.6 * sky - 0.3).clamp(0, 1)).clamp(
         NEAR, FAR

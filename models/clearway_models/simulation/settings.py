@@ -39,13 +39,26 @@ class Scene(Settings):
     flatten_share: Share = 0.55
 
 
+class Objects(Settings):
+    """Things put into the scene, which the truth keeps."""
+
+    share: Share = 0.0  # Standing on the ground, so that depth has edges.
+    near_share: Share = 0.0  # A bonnet, a mast or a passer-by, with no haze before it.
+
+
 class Night(Settings):
-    """Lamp-lit scenes. The truth is as dark as the input, so lamps are never blown out."""
+    """Lamp-lit scenes. The truth stays a night photo, so lamps are never blown out."""
 
     share: Share = 0.0
+    photos_under: Share = 0.0  # A photo darker than this is taken as a night photo already.
+    brightness: Share = 0.0  # Up to this mean, the truth is as bright as the input.
     ambient: PositiveRange = (0.02, 0.4)
     airlight: ShareRange = (0.12, 0.5)
     glow: AmountRange = (0.0, 1.0)
+
+    @property
+    def occurs(self) -> bool:
+        return bool(self.share or self.photos_under)
 
 
 class Darkening(Settings):
@@ -53,6 +66,15 @@ class Darkening(Settings):
     alpha: ShareRange = (0.9, 1.0)
     beta: ShareRange = (0.5, 0.7)
     gamma: PositiveRange = (1.5, 2.5)
+
+
+class Underexposure(Settings):
+    """Darkness without haze."""
+
+    share: Share = 0.0
+    exposure: PositiveRange = (1 / 150, 0.2)
+    cast: Amount = 0.06
+    window_share: Share = 0.35
 
 
 class Haze(Settings):
@@ -79,6 +101,53 @@ class Weather(Settings):
     floor: Share = 0.1
 
 
+class GroundFog(Settings):
+    """Fog over ground that runs to the horizon, where nothing is left to see."""
+
+    share: Share = 0.0
+    density: PositiveRange = (0.12, 1.1)  # The optical depth to the nearest ground.
+    airlight: ShareRange = (0.35, 0.97)
+    daylight: Share = 0.78  # Dimmer fog is lifted to this airlight in the truth.
+    gain: Annotated[float, Field(ge=1)] = 4.0  # The most by which the truth raises contrast.
+    brightness: Share = 0.82  # The truth keeps this much of the input's.
+
+
+class DenseFog(Settings):
+    """A thick veil close by, through which all of the scene still shows faintly."""
+
+    share: Share = 0.0
+    thickness: PositiveRange = (1.5, 3.4)
+    airlight: ShareRange = (0.52, 0.85)
+
+
+class Lens(Settings):
+    vignette_share: Share = 0.0
+    speck_share: Share = 0.0
+    drop_share: Share = 0.0
+
+
+class Infrared(Settings):
+    """Grey pictures. At night the camera turns up its gain, and so its grain."""
+
+    share: Share = 0.0
+    night_share: Share = 0.0
+    grain: PositiveRange = (0.006, 0.06)
+
+
+class Sharpening(Settings):
+    share: Share = 0.0
+    amount: AmountRange = (0.2, 1.2)
+
+
+class Overlays(Settings):
+    """What a camera or a recorder draws over the picture."""
+
+    caption_share: Share = 0.0
+    logo_share: Share = 0.0
+    mask_share: Share = 0.0
+    bar_share: Share = 0.0
+
+
 class Noise(Settings):
     share: Share = 1.0
     daylight: Share = 1.0  # Multiplies the share for samples that are neither dark nor at night.
@@ -91,14 +160,28 @@ class Jpeg(Settings):
     quality: ShareRange = (0.45, 0.98)
 
 
+class H264(Settings):
+    share: Share = 0.0
+    qp: AmountRange = (18, 34)
+
+
 class Synthesis(Settings):
     scene: Scene = Scene()
+    objects: Objects = Objects()
     night: Night = Night()
+    underexposure: Underexposure = Underexposure()
     darkening: Darkening = Darkening()
     haze: Haze = Haze()
     weather: Weather = Weather()
+    ground_fog: GroundFog = GroundFog()
+    dense_fog: DenseFog = DenseFog()
+    lens: Lens = Lens()
     noise: Noise = Noise()
+    infrared: Infrared = Infrared()
+    sharpening: Sharpening = Sharpening()
+    overlays: Overlays = Overlays()
     jpeg: Jpeg = Jpeg()
+    h264: H264 = H264()
     clear_share: Share = 0.0
 
     def for_validation(self) -> "Synthesis":

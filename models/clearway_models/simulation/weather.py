@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from clearway_models.simulation.arithmetic import blur, exp, power
-from clearway_models.simulation.camera import RESPONSE
 from clearway_models.simulation.choosing import choose
 from clearway_models.simulation.depth import FAR, NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.physics import add_haze
+from clearway_models.simulation.sensor import RESPONSE
 from clearway_models.simulation.settings import Weather
 
 

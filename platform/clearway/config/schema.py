@@ -36,6 +36,7 @@ class Data(Settings):
 class Depth(Settings):
     kind: Literal["depth", "disparity"] = "depth"
     model: str | None = None
+    marks: bool = False
 
 
 class Optimizer(Settings):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, tee
 from typing import Any
@@ -13,6 +14,7 @@ from clearway.config.schema import Config
 from clearway.config.trees import differences
 from clearway.datasets.digests import digest
 from clearway.datasets.manifest import (
+    MANIFEST,
     DepthSource,
     Manifest,
     Origin,
@@ -102,16 +104,16 @@ class Plan:
 
 
 def _depth_source(config: Config, maps: str | None) -> DepthSource:
-    model = config.depth.model
+    model, marks = config.depth.model, config.depth.marks
     if maps and model:
         raise ClearwayError("--depth and depth.model both name a source of depth; choose one")
     if maps:
-        return DepthSource(source="maps", kind=config.depth.kind)
+        return DepthSource(source="maps", kind=config.depth.kind, marks=marks)
     if model:
         model = storage.absolute(model) if os.path.isdir(os.path.expanduser(model)) else model
         load_depth_model(model)
-        return DepthSource(source="model", model=model)
-    return DepthSource()
+        return DepthSource(source="model", model=model, marks=marks)
+    return DepthSource(marks=marks)
 
 
 def _tasks(uri: str, origin: Origin, sources: Sequence[Source]) -> Iterator[ShardTask]:
@@ -137,6 +139,22 @@ def _tasks(uri: str, origin: Origin, sources: Sequence[Source]) -> Iterator[Shar
                 yield ShardTask(uri, origin, split, chosen[start : start + together], draws)
 
 
+def _place_for(origin: Origin) -> str:
+    """A new key changes the hash, so an earlier release's dataset is looked for by its origin."""
+    root = storage.join(storage.state_root(), "datasets")
+    own = storage.join(root, digest(origin.model_dump())[:16])
+    if has_manifest(own):
+        return own
+    with storage.naming(root):
+        system, path = storage.filesystem(root)
+        files = system.glob(f"{path}/*/{MANIFEST}")
+    for uri in sorted(storage.join(root, file.split("/")[-2]) for file in files):
+        with suppress(ClearwayError):
+            if read_manifest(uri).origin == origin:
+                return uri
+    return own
+
+
 def plan_dataset(config: Config, photos: str, depth: str | None, uri: str | None) -> Plan:
     """Without a `uri`, the dataset gets a place of its own under Clearway's state."""
     depth, uri = (storage.absolute(each) if each else None for each in (depth, uri))
@@ -149,7 +167,7 @@ def plan_dataset(config: Config, photos: str, depth: str | None, uri: str | None
         synthesis=config.synthesis,
         photos=digest([(source.name, source.checksum) for source in sources])[:16],
     )
-    uri = uri or storage.join(storage.state_root(), "datasets", digest(origin.model_dump())[:16])
+    uri = uri or _place_for(origin)
     return Plan(uri, origin, list(_tasks(uri, origin, sources)))
 
 

@@ -11,7 +11,7 @@ from clearway.datasets.records import read_record
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.settings import Synthesis
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 Split = Literal["train", "validation"]
 
@@ -20,6 +20,7 @@ class DepthSource(BaseModel, frozen=True):
     source: Literal["prior", "maps", "model"] = "prior"
     kind: str | None = None
     model: str | None = None
+    marks: bool = False  # Whether captions, bars and masks were looked for.
 
 
 class Origin(BaseModel, frozen=True):

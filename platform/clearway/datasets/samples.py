@@ -15,6 +15,8 @@ from clearway.datasets.sources import Source, at_working_size
 from clearway.media.depth_maps import read_depth
 from clearway.media.depth_model import estimate_depth
 from clearway.media.photos import read_rgb
+from clearway_models.simulation.depth import ON_PICTURE
+from clearway_models.simulation.marks import find_marks, painted_out
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.prior import prior_depth
 from clearway_models.simulation.settings import Synthesis
@@ -30,13 +32,15 @@ def read_source(source: Source, origin: Origin) -> Planes:
     """The `photo` at the working size, and its `depth`."""
     original = read_rgb(source.photo)
     photo = at_working_size(original, origin.data.size, source.photo)
+    marks = find_marks(photo) if origin.depth.marks else np.zeros(photo.shape[:2], bool)
     if source.depth:
         kind = origin.depth.kind or "depth"
         depth = read_depth(source.depth, kind, original.shape[:2], photo.shape[:2])
     elif origin.depth.model:
-        depth = estimate_depth(origin.depth.model, photo)
+        depth = estimate_depth(origin.depth.model, painted_out(photo, marks))
     else:
-        depth = prior_depth(as_batch(photo))
+        depth = prior_depth(as_batch(painted_out(photo, marks)))
+    depth = depth.masked_fill(torch.from_numpy(marks), ON_PICTURE)
     stored = (depth[0, 0, :, :, None] / DEPTH_UNIT).round().numpy().astype("<u2")
     return {"photo": photo, "depth": stored}
 

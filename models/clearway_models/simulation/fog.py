@@ -1,0 +1,78 @@
+"""Fog that hides most of the scene. One light falls on both, so in dim fog the scene is dim.
+
+A stage takes and gives the scene, the scene in fog, the truth and the transmission.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from clearway_models.simulation.arithmetic import exp
+from clearway_models.simulation.depth import NEAR, sky_mask
+from clearway_models.simulation.draws import Draws
+from clearway_models.simulation.exposure import brightness, exposed_to
+from clearway_models.simulation.sensor import RESPONSE
+from clearway_models.simulation.settings import DenseFog, GroundFog
+from clearway_models.simulation.shapes import places
+from clearway_models.simulation.weather import Atmosphere
+
+OPAQUE = 12.0  # An optical depth through which nothing shows.
+WHITE = 0.88  # The airlight beside which a photo has its own brightness.
+
+
+def _distance(depth: Tensor, draws: Draws) -> Tensor:
+    """In multiples of the nearest ground's. What rises above the horizon stands short of it."""
+    horizon = draws.uniform((4.0, 5.6))
+    ground = 1 / ((horizon - depth) / (horizon - NEAR)).clamp(0.01, 1)
+    skyline = draws.log_uniform((2.5, 30)) * exp(0.7 * draws.smooth_field(4, 1, depth.shape[3]))
+    return 1 / (1 / ground + 1 / skyline * (1 - 1 / ground)).clamp(max=1)
+
+
+def ground_fog(
+    images: Sequence[Tensor], depth: Tensor, density: Tensor, settings: GroundFog, draws: Draws
+) -> tuple[Tensor, ...]:
+    size, level = depth.shape[2:], draws.uniform(settings.airlight).clamp(min=0.01)
+    scene = images[0] * (level / WHITE * draws.uniform((0.8, 1.2))).clamp(max=1)
+    drift = exp(draws.uniform((0, 0.25)) * draws.smooth_field(5, *size))
+    response = draws.uniform((0.8, 2.6)).clamp(1, RESPONSE)
+    optical = density / response**0.7 * drift * (_distance(depth, draws) - draws.uniform((0, 0.8)))
+    through = exp(-(optical + OPAQUE * sky_mask(depth)).clamp(max=OPAQUE))
+
+    shading = draws.uniform((-0.15, 0.5)) * (0.4 - places(depth)[0])
+    shading = shading + draws.uniform((0, 0.07)) * draws.smooth_field(3, *size)
+    # Now and then the fog has a strong colour: dawn, dust or a wrong white balance.
+    lighting = exp(shading) * draws.tint(torch.where(draws.chance(0.15), 0.2, 0.05))
+    blur = draws.uniform((0, 0.5))
+    foggy = Atmosphere(through, lighting, response, blur, through).cover(scene, level)
+
+    # The truth is the same scene in thinner fog, so where nothing shows it is the fog itself.
+    thinner = 1 - (1 - through) ** (settings.gain * response**0.7)
+    light = level.clamp(min=settings.daylight)
+    lit, fog = (scene * (light / level)).clamp_(max=1), (light * lighting).clamp(0, 1)
+    wanted = settings.brightness * brightness(foggy) * light / level
+    shown = thinner.mean((2, 3), keepdim=True) + 1e-3
+    lit = exposed_to(lit, (wanted - brightness(fog * (1 - thinner))) / shown, thinner)
+    truth = Atmosphere(thinner, lighting, response, 0 * blur, through).cover(lit, light)
+    return scene, foggy, truth, through
+
+
+def dense_fog(
+    images: Sequence[Tensor], depth: Tensor, thickness: Tensor, settings: DenseFog, draws: Draws
+) -> tuple[Tensor, ...]:
+    size, level = depth.shape[2:], draws.uniform(settings.airlight)
+    scene = images[0] * (level / WHITE).clamp(max=1)
+    billows = 0.8 * draws.smooth_field(4, *size) + 0.5 * draws.smooth_field(9, *size)
+    unrest = draws.uniform((0.05, 0.35))
+    through = exp(-thickness * exp(unrest * billows))
+    lighting = exp(
+        draws.uniform((0.02, 0.1)) * draws.smooth_field(3, *size) + 0.1 * unrest * billows
+    )
+    # Fine droplets scatter blue most.
+    cool = (
+        draws.uniform((0, 0.14)) * (torch.arange(3, device=depth.device) - 1).view(3, 1, 1)
+    ).exp()
+    air = Atmosphere(
+        through, lighting * cool * draws.tint(0.04), 1 + 0 * level, draws.uniform((0, 0.5)), through
+    )
+    return scene, air.cover(scene, level), scene, through
