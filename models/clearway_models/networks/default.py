@@ -4,18 +4,22 @@ Haze and exposure vary slowly, so a context network judges them on a thumbnail, 
 A light detail network then fits a tone curve to each 4x4 cell and corrects texture and noise.
 """
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from clearway_models.colour import lifted
+from clearway_models.networks import metering
 from clearway_models.networks.base import Network, Window
 from clearway_models.networks.resizing import bilinear_weights, doubled
 
-THUMBNAIL = 128
+THUMBNAILS = {1: 128, 2: 96}  # By revision.
 CELL = 4
 CURVE = (3, 3, 3, 1)  # The tone curve: RGB log gain, pivot and offset, and a quadratic term.
 MAX_LOG_GAIN = 3.0
-FLAT_VARIANCE = 0.006**2  # Below this a thumbnail shows nothing to judge haze by.
+MOST_LIFT = 6.0  # Of black, in multiples of its cell's brightness.
 
 
 class ResidualBlock(nn.Module):
@@ -55,10 +59,10 @@ class AttentionBlock(nn.Module):
 class ContextNetwork(nn.Module):
     """A U-Net with self-attention at the bottom; its output is a quarter of the thumbnail."""
 
-    def __init__(self, width: int, depth: int, outputs: int) -> None:
+    def __init__(self, width: int, depth: int, inputs: int, outputs: int) -> None:
         super().__init__()
         self.encode = nn.Sequential(
-            nn.Conv2d(9, 32, 4, stride=2, padding=1),
+            nn.Conv2d(inputs, 32, 4, stride=2, padding=1),
             nn.GELU(),
             nn.Conv2d(32, 64, 4, stride=2, padding=1),
             ResidualBlock(64),
@@ -70,12 +74,13 @@ class ContextNetwork(nn.Module):
         self.decode = nn.Sequential(ResidualBlock(64), ResidualBlock(64))
         self.head = nn.Conv2d(64, outputs, 1)
 
-    def forward(self, views: Tensor, levels: Tensor) -> Tensor:
+    def forward(self, views: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
+        """A map over the picture, and a vector for the whole of it."""
         skip = self.encode(views)
         bottom = self.down(skip)
         tokens = self.attend(bottom.flatten(2).transpose(1, 2) + self.levels(levels)[:, None])
         bottom = self.up(tokens.transpose(1, 2).unflatten(2, bottom.shape[2:]))
-        return self.head(self.decode(skip + doubled(bottom)))
+        return self.head(self.decode(skip + doubled(bottom))), tokens.mean(1)
 
 
 def spread(context: Tensor, rows: int, columns: int, window: Window | None) -> Tensor:
@@ -93,66 +98,104 @@ def spread(context: Tensor, rows: int, columns: int, window: Window | None) -> T
     return (across @ by_row).permute(0, 3, 1, 2)
 
 
+def _towards_grey(planes: Tensor, colourful: Tensor) -> Tensor:
+    """`planes` are red's, then green's, then blue's. Where `colourful` is 0 they become alike."""
+    red, green, blue = planes.chunk(3, 1)
+    grey = (red + green + blue) * ((1 - colourful) / 3)
+    return torch.cat([torch.addcmul(grey, each, colourful) for each in (red, green, blue)], 1)
+
+
 class DefaultNetwork(Network):
+    """Revision 2 meters past clipped pixels, sets the exposure first, and keeps grey grey."""
+
     multiple = CELL
-    thumbnail = THUMBNAIL
 
     def __init__(
-        self, width: int = 48, blocks: int = 2, context_width: int = 160, context_depth: int = 4
+        self,
+        width: int = 48,
+        blocks: int = 2,
+        context_width: int = 160,
+        context_depth: int = 4,
+        revision: Literal[1, 2] = 1,
     ) -> None:
         super().__init__()
+        self.revision, self.thumbnail = revision, THUMBNAILS[revision]
         self.halo = CELL * (2 * blocks + 2)
-        self.survey = ContextNetwork(context_width, context_depth, 2 * width)
+        views = metering.VIEWS[revision]
+        self.survey = ContextNetwork(context_width, context_depth, views, 2 * width)
         self.edges = nn.Conv2d(3, width, 2 * CELL, stride=CELL, bias=False)
         self.colour = nn.Conv2d(3, width, 1)
         self.blocks = nn.Sequential(*(ResidualBlock(width) for _ in range(blocks)))
         self.curve = nn.Conv2d(width, sum(CURVE), 1)
         self.gate = nn.Conv2d(width, width, 1)
         self.texture = nn.Conv2d(width, 3 * CELL**2, 1, bias=False)
-        for parameter in (*self.curve.parameters(), self.texture.weight):
+        silent = [*self.curve.parameters(), self.texture.weight]
+        if revision > 1:
+            self.verdict = nn.Sequential(nn.LayerNorm(context_width), nn.Linear(context_width, 2))
+            silent += self.verdict[1].parameters()
+        for parameter in silent:
             nn.init.zeros_(parameter)  # Training starts from the identity.
 
-    def context(self, image: Tensor) -> Tensor:
-        """Mean colour (3 channels), confidence (1), then a scale and a shift for each feature."""
-        small = F.interpolate(image, (THUMBNAIL, THUMBNAIL), mode="bilinear", antialias=True)
-        mean = small.mean((2, 3), keepdim=True)
-        variances = (small - mean).square().mean((2, 3), keepdim=True)
-        variance = variances.mean(1, keepdim=True)
-        # Dense haze and darkness leave little contrast, so show it stretched as well.
-        stretched = (small - mean) * (variance + 0.03**2).rsqrt()
-        views = torch.cat([4 * small - 2, stretched, (small + 0.02).log() + 1], 1)
-        # The darkest and brightest tones say most about haze and exposure, and are easily missed.
-        extremes = [small.amin((2, 3), keepdim=True), small.amax((2, 3), keepdim=True)]
-        levels = torch.cat([mean, (variances + 1e-6).sqrt(), *extremes], 1).flatten(1)
-        levels = torch.cat([6 * levels - 3, (levels + 0.02).log() + 1], 1)
+    def _surveyed(self, reading: metering.Reading) -> tuple[Tensor, Tensor]:
+        views, levels = reading.views, reading.levels
         if self.training:
-            survey = self.survey(views, levels).to(image.dtype)
-        else:  # Judging the mirror image too evens out errors, for a few per cent more work.
-            both = self.survey(torch.cat([views, views.flip(3)]), torch.cat([levels, levels]))
-            plain, mirrored = both.to(image.dtype).unflatten(0, (2, -1)).unbind()
-            survey = (plain + mirrored.flip(3)) / 2
-        whole = torch.cat([mean, variance / (variance + FLAT_VARIANCE)], 1)
-        return torch.cat([whole.expand(-1, -1, *survey.shape[2:]), survey], 1)
+            survey, summary = self.survey(views, levels)
+            return survey.to(views.dtype), summary
+        # Judging the mirror image too evens out errors, for a few per cent more work.
+        both = self.survey(torch.cat([views, views.flip(3)]), torch.cat([levels, levels]))
+        survey, summary = (each.to(views.dtype).unflatten(0, (2, -1)) for each in both)
+        return (survey[0] + survey[1].flip(3)) / 2, summary.mean(0)
+
+    def context(self, image: Tensor) -> Tensor:
+        """What holds for the whole picture, then a scale and a shift for each feature.
+
+        The first is mean colour (3 channels) and confidence (1), and from revision 2 the log of
+        the exposure's gain (1) and how far colours may change (1).
+        """
+        small = F.interpolate(image, (self.thumbnail,) * 2, mode="bilinear", antialias=True)
+        reading = metering.read(small, self.revision)
+        survey, summary = self._surveyed(reading)
+        whole = [reading.mean, reading.confidence]
+        if self.revision > 1:
+            needed, dark = self.verdict(summary).to(image.dtype)[..., None, None].split(1, 1)
+            confidence = reading.confidence * torch.sigmoid(2 * needed + 3)
+            log_gain = confidence * dark * reading.shortfall
+            mean = lifted(reading.mean, log_gain.exp())
+            whole = [mean, confidence, log_gain, metering.colourfulness(small)]
+        return torch.cat([torch.cat(whole, 1).expand(-1, -1, *survey.shape[2:]), survey], 1)
 
     def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
-        mean, confidence = context[:, :3, :1, :1], context[:, 3:4, :1, :1]
+        whole, survey = context.tensor_split([-2 * self.edges.out_channels], 1)
+        mean, confidence, *rest = whole[:, :, :1, :1].tensor_split(
+            list(range(3, whole.shape[1])), 1
+        )
+        if self.revision > 1:
+            tile = lifted(tile, rest[0].exp())
         centred = tile - mean
+        seen = centred.detach()  # The exposure learns from the result; this path would be slow.
         # Kernels that sum to zero: smooth sky gets no texture, so no grid can show in it.
         kernels = 8 * (self.edges.weight - self.edges.weight.mean((2, 3), keepdim=True))
-        edges = F.conv2d(F.pad(centred, [CELL // 2] * 4, mode="replicate"), kernels, stride=CELL)
+        edges = F.conv2d(F.pad(seen, [CELL // 2] * 4, mode="replicate"), kernels, stride=CELL)
         scale, shift = (
             spread(half, edges.shape[2], edges.shape[3], window).to(edges.dtype)
-            for half in context[:, 4:].chunk(2, 1)
+            for half in survey.chunk(2, 1)
         )
-        local = self.colour(4 * F.avg_pool2d(centred, CELL)).add_(edges)
+        cells = F.avg_pool2d(seen, CELL)
+        local = self.colour(4 * cells).add_(edges)
         features = self.blocks(torch.addcmul(shift, local, scale).add_(local))
 
         log_gain, pivot, offset, bend = self.curve(features).to(tile.dtype).split(CURVE, 1)
         # Removing haze stretches contrast about the airlight, so the gain has a pivot.
         gain = log_gain.clamp(max=MAX_LOG_GAIN).exp() - 1
-        curve = torch.cat([gain, (offset - gain * pivot) / 4, bend], 1) * confidence
+        offset = (offset - gain * pivot) / 4
+        texture = self.texture(self.gate(features) * edges).to(tile.dtype) * (confidence / 4)
+        if self.revision > 1:
+            gain, offset, texture = (_towards_grey(x, rest[1]) for x in (gain, offset, texture))
+            # A cell with no light at all is a bar or a mask, so its black must not be raised.
+            black = offset + (bend * mean - gain) * mean
+            offset = offset - (black - MOST_LIFT * (cells + mean).mean(1, keepdim=True)).relu()
+        curve = torch.cat([gain, offset, bend], 1) * confidence
         curve = F.interpolate(curve, scale_factor=CELL, mode="bilinear")
         gain, offset, bend = curve.split([3, 3, 1], 1)
-        texture = self.texture(self.gate(features) * edges).to(tile.dtype) * (confidence / 4)
         restored = torch.addcmul(offset, torch.addcmul(gain, bend, centred), centred)
         return restored.add_(tile).add_(F.pixel_shuffle(texture, CELL))

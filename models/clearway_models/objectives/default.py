@@ -7,7 +7,12 @@ from torch.nn import functional as F
 
 from clearway_models.networks.base import Window
 from clearway_models.objectives.base import Batch, Objective
-from clearway_models.objectives.losses import gradient_loss, log_error_loss
+from clearway_models.objectives.losses import (
+    flat_loss,
+    forgiving_overshoot,
+    gradient_loss,
+    log_error_loss,
+)
 
 ZOOM = 4
 
@@ -21,17 +26,19 @@ def magnify(images: Tensor) -> Tensor:
 
 
 class DefaultObjective(Objective):
-    WEIGHTS: ClassVar = {"l1": 1.0, "log_error": 0.04, "gradient": 0.5, "zoom": 0.5}
+    WEIGHTS: ClassVar = {"l1": 1.0, "log_error": 0.04, "gradient": 0.5, "zoom": 0.5, "flat": 0.0}
 
     def forward(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         image, truth = batch["input"], batch["target"]
         context = self.network.context(image)
-        restored = self.network.restore(image, context).float()
+        restored = forgiving_overshoot(self.network.restore(image, context).float(), truth)
         terms = {
             "l1": F.l1_loss(restored, truth),
             "log_error": log_error_loss(restored, truth),
             "gradient": gradient_loss(restored, truth),
         }
+        if self.weights["flat"]:
+            terms["flat"] = flat_loss(restored, truth)
         if self.weights["zoom"]:
             terms["zoom"] = self._zoom_loss(image, context, restored.detach())
         return self.weighted(terms), terms
@@ -42,4 +49,4 @@ class DefaultObjective(Objective):
         start = (size - size // ZOOM) // 2 * ZOOM
         window = Window(start, start, size * ZOOM, size * ZOOM)
         large = self.network.restore(magnify(image[:count]), context[:count], window)
-        return F.l1_loss(large.float(), magnify(restored[:count]))
+        return F.l1_loss(large.float().clamp(0, 1), magnify(restored[:count].clamp(0, 1)))

@@ -8,6 +8,7 @@ from clearway_models.pretrained import pretrained_state
 
 WELL_EXPOSED = 0.6
 EXPOSURE_PATCH = 16
+FLAT = 1 / 255
 MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 
 
@@ -16,6 +17,22 @@ def gradient_loss(image: Tensor, truth: Tensor) -> Tensor:
     error = image - truth
     across, down = error[..., 1:] - error[..., :-1], error[..., 1:, :] - error[..., :-1, :]
     return across.abs().mean() + down.abs().mean()
+
+
+def forgiving_overshoot(image: Tensor, truth: Tensor) -> Tensor:
+    """Blacker than black is no error, since results are clamped. Bars and captions rely on it."""
+    beyond = ((image < 0) & (truth <= 0)) | ((image > 1) & (truth >= 1))
+    return torch.where(beyond, truth, image)
+
+
+def flat_loss(image: Tensor, truth: Tensor) -> Tensor:
+    """L1 of the error's middle frequencies where the truth is smooth, as mottling shows there."""
+
+    def band(planes: Tensor) -> Tensor:
+        small = F.avg_pool2d(planes, 2)
+        return (F.avg_pool2d(small, 5, 1) - small[:, :, 2:-2, 2:-2]).abs().mean(1, keepdim=True)
+
+    return ((-band(truth) / FLAT).exp() * band(image - truth)).mean()
 
 
 def exposure_loss(image: Tensor) -> Tensor:

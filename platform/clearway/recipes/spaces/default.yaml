@@ -7,7 +7,10 @@ loss:
 synthesis:
   scene.share: uniform(0, 1)
   night.share: uniform(0, 0.3)
+  underexposure.share: uniform(0, 0.4)
   darkening.share: uniform(0, 0.6)
+  ground_fog.share: uniform(0, 0.8)
+  dense_fog.share: uniform(0, 0.4)
   haze.scattering: {low: "uniform(0.01, 0.15)", high: "uniform(0.15, 0.5)"}
   haze.airlight: {low: "uniform(0.5, 0.8)", high: "uniform(0.8, 1)"}
   weather.share: uniform(0, 1)
