@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clearway.cluster.inputs import DataOptions
-from clearway.config.recipes import load_config, split_arguments
+from clearway.config.recipes import load_config, parse_overrides, recipe_names, split_arguments
 from clearway.config.schema import Config, NetworkChoice
+from clearway.config.trees import flatten
 from clearway.datasets.demo import demo_photos
 from clearway.progress import console
 from clearway.registry.resolve import load_weights
 from clearway_models.errors import ClearwayError
+from clearway_models.networks import NETWORKS, network_options
 from clearway_models.weights import Weights
 
 # What makes any recipe short enough for a demo.
@@ -34,9 +36,23 @@ def _config_and_weights(
         for key, value in config.network.options.items()
         if any(each.startswith(f"network.options.{key}=") for each in overrides)
     }
-    options = {**config.network.options, **weights.options, **typed}
+    # Weights from before an option existed were made with its default, whatever the recipe says.
+    known = network_options(weights.network) if weights.network in NETWORKS else {}
+    defaults = {key: default for key, (_, default) in known.items()}
+    options = {**config.network.options, **defaults, **weights.options, **typed}
     network = NetworkChoice(name=weights.network, options=options)
     return config.model_copy(update={"network": network}), weights
+
+
+def _asked(config: Config, overrides: Sequence[str]) -> frozenset[str]:
+    """The keys that were typed, and those that the user's recipe gives a value of its own."""
+    shipped = [flatten(load_config(each).model_dump(mode="json")) for each in recipe_names()]
+    own = {
+        key
+        for key, value in flatten(config.model_dump(mode="json")).items()
+        if all(each.get(key, ...) != value for each in shipped)
+    }
+    return frozenset(own | flatten(parse_overrides(overrides)).keys())
 
 
 def is_demo(data: DataOptions) -> bool:
@@ -47,6 +63,7 @@ def training_request(
     arguments: Sequence[str], data: DataOptions, steps: int | None, start_from: str | None
 ) -> tuple[Config, DataOptions, Weights | None]:
     recipe, overrides = split_arguments(arguments)
+    typed = overrides
     if is_demo(data):
         overrides = ["name=demo", *(DEMO_SETTINGS if recipe else []), *overrides]
         recipe = recipe or "demo"
@@ -54,4 +71,4 @@ def training_request(
     if is_demo(data):
         console.print("No data given: this is a short demo on embedded photos. Use --photos DIR.")
         data = replace(data, photos=demo_photos())
-    return config, data, initial
+    return config, replace(data, asked=_asked(config, typed)), initial

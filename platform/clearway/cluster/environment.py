@@ -1,6 +1,7 @@
 """The environment that every Ray which Clearway starts must have. This module imports no Ray."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ DEFAULTS = {
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_DATA_METADATA_PREFETCH_ON_THREAD": "0",  # On, it doubles the wait between two tasks.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "OMP_WAIT_POLICY": "PASSIVE",  # Threads that spin make a busy machine many times slower.
 }
 # What a job's workers take over from its driver. Never credentials: these show in its metadata.
 PASSED_ON = (
@@ -32,7 +34,7 @@ PASSED_ON = (
 AUTOSCALING_VARIABLE = "CLEARWAY_AUTOSCALED_GPUS"
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: bind 127.0.0.1, on Linux too.
-    "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
     "NCCL_SOCKET_IFNAME": "lo",
 }
 

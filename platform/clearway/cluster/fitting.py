@@ -57,7 +57,8 @@ def run_job(job: Job, order: dict[str, Any], reader: Mapper | None = None) -> No
     """This worker's part in `job`. Its data comes through Ray Data unless there is a `reader`."""
     mailbox, context = order["mailbox"], ray.train.get_context()
     torch.set_num_threads(order["threads"])
-    team = Team(ray.train.torch.get_device(), context.get_world_rank(), context.get_world_size())
+    device = ray.train.torch.get_device() if order["gpu"] else torch.device("cpu")
+    team = Team(device, context.get_world_rank(), context.get_world_size())
 
     def observer(progress: Progress) -> bool:
         return ray.get(mailbox.post.remote(progress))
@@ -102,7 +103,12 @@ def build_trainer(
 ) -> ray.train.torch.TorchTrainer:
     return ray.train.torch.TorchTrainer(
         work,
-        train_loop_config={"job": ray.put(job), "mailbox": mailbox, "threads": placement.threads},
+        train_loop_config={
+            "job": ray.put(job),
+            "mailbox": mailbox,
+            "threads": placement.threads,
+            "gpu": placement.gpu,
+        },
         torch_config=ProcessGroup(backend="nccl" if placement.gpu else "gloo"),
         scaling_config=ray.train.ScalingConfig(
             num_workers=placement.workers,

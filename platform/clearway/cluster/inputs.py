@@ -1,6 +1,6 @@
 """Turns the data options of `train` and `tune` into training data."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from clearway import storage
 from clearway.cluster.runtime import ray_session, require_shared
@@ -10,6 +10,7 @@ from clearway.datasets.building import plan_dataset
 from clearway.datasets.manifest import read_manifest
 from clearway.datasets.pairs import find_pairs
 from clearway.progress import console
+from clearway.training.asked import WITH_PAIRS_ALONE, on_dataset, refuse_idle
 from clearway.training.data import TrainingData, from_dataset, from_pairs, validated_on
 from clearway_models.errors import ClearwayError
 
@@ -20,6 +21,11 @@ class DataOptions:
     depth: str | None = None
     dataset: str | None = None
     pairs: str | None = None
+    asked: frozenset[str] = frozenset()  # The keys that the user set, which must apply to the data.
+
+    @property
+    def places(self) -> tuple[str | None, ...]:
+        return self.photos, self.depth, self.dataset, self.pairs
 
 
 def check_enough(train: int, validation: int, workers: int) -> None:
@@ -32,13 +38,29 @@ def check_enough(train: int, validation: int, workers: int) -> None:
         raise ClearwayError(f"--workers: {workers} workers, but only {train} training samples")
 
 
+def settled(config: Config, options: DataOptions) -> Config:
+    """`config` as it will run on this data. A setting that would be ignored is refused."""
+    idle = {}
+    if options.pairs:
+        idle["validation.synthesis"] = "the real pairs are the validation set"
+    if options.photos is None and options.dataset is None:
+        idle |= WITH_PAIRS_ALONE
+    if options.photos and not options.depth and config.depth.kind != "depth":
+        idle["depth.kind"] = "it describes the maps of --depth"
+    refuse_idle(options.asked, idle)
+    if options.photos is not None or not options.dataset:
+        return config
+    origin = read_manifest(storage.absolute(options.dataset)).origin
+    return on_dataset(config, options.asked, origin, bool(options.pairs))
+
+
 class Inputs:
     """Making one checks all that can be checked without Ray."""
 
     def __init__(self, config: Config, options: DataOptions, workers: int) -> None:
         if options.depth and not options.photos:
             raise ClearwayError("--depth needs --photos")
-        if "" in astuple(options):
+        if "" in options.places:
             raise ClearwayError("--photos, --depth, --dataset and --pairs cannot be empty")
         self.plan = self.manifest = self.real_pairs = None
         if options.photos is not None:

@@ -7,6 +7,7 @@ import torch
 from joblib import cpu_count  # Unlike `os`, it heeds a container's limit and `taskset`.
 
 from clearway.cluster.environment import autoscaled_gpus, cluster_address
+from clearway.restoration.restorer import choose_device
 from clearway_models.errors import ClearwayError
 
 # Workers that reserve every CPU starve other jobs' Ray Data, which then hangs without a word.
@@ -34,15 +35,23 @@ def _capacity() -> list[tuple[int, int]]:
     if ray.is_initialized() or cluster_address():
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
-    return [(cpu_count(), torch.cuda.device_count())]
+    usable = choose_device(None).type == "cuda"
+    return [(cpu_count(), torch.cuda.device_count() if usable else 0)]
 
 
-def place(workers: int | None, jobs: int = 1) -> Placement:
+def place(workers: int | None, jobs: int = 1, device: str | None = None) -> Placement:
     """By default a worker for each GPU, or one on the CPU. `jobs` such runs share the cluster."""
     nodes = _capacity()
     cpus, gpus = map(sum, zip(*nodes, strict=True))
-    workers = workers or max(1, gpus // jobs)
-    gpus = max(gpus, autoscaled_gpus())  # Asking for more than are running starts their nodes.
+    running, gpus = gpus, max(gpus, autoscaled_gpus())  # Asking for more starts their nodes.
+    known = ["cpu", "cuda"] if gpus else ["cpu"]
+    if device not in (None, *known):
+        raise ClearwayError(
+            f"--device: cannot train on '{device}'; choose from: {', '.join(known)}"
+        )
+    if device == "cpu":
+        running = gpus = 0
+    workers = workers or max(1, running // jobs)
     room, kind = (gpus, "GPU") if gpus else (cpus, "CPU")
     if workers * jobs > room:
         raise ClearwayError(

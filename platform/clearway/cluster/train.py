@@ -10,18 +10,19 @@ from typing import Any
 from clearway import storage
 from clearway.cluster.environment import cluster_address
 from clearway.cluster.fitting import fit
-from clearway.cluster.inputs import DataOptions, Inputs
+from clearway.cluster.inputs import DataOptions, Inputs, settled
 from clearway.cluster.placement import Placement, place
 from clearway.cluster.runtime import ray_session, require_lasting, require_shared
 from clearway.config.schema import Config
 from clearway.progress import console, progress_bar
 from clearway.registry.client import connect, experiment_id
-from clearway.registry.tracking import Tracker, start_run
+from clearway.registry.tracking import Tracker, is_tracked, start_run
 from clearway.registry.versions import register
 from clearway.training.checkpoints import Record, best_record
 from clearway.training.learner import build_objective
 from clearway.training.loop import PICTURE, WEIGHTS, Job
-from clearway.training.runs import Run, claim, describe
+from clearway.training.runs import Run, claim
+from clearway.training.upgrades import take_up
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import Objective
 from clearway_models.weights import Weights
@@ -88,7 +89,8 @@ def _follow(
             history += progress.records
             tracker.log(progress)
             for record in progress.records:
-                notes["loss"] = f"loss {record['loss/total']:.4f}"
+                if "loss/total" in record:
+                    notes["loss"] = f"loss {record['loss/total']:.4f}"
                 if "validation/psnr" in record:
                     notes["psnr"] = f"PSNR {record['validation/psnr']:.2f} dB"
             report(step, "  ".join(notes.values()))
@@ -107,6 +109,8 @@ def _train(run: Run, job: Job, placement: Placement) -> int:
         resumed_from, history = _follow(job, placement, tracker, run.name)
         weights = storage.read_bytes(storage.join(job.folder, WEIGHTS))
         run.best = best_record(history) or {}
+        if history[0]["step"] == 0:
+            run.best |= {"validation/start_psnr": history[0]["validation/psnr"]}
         tracker.flush()
         run.model = register(job.config.name, weights, run.tracking_id)
     run.save(job.folder)
@@ -114,17 +118,24 @@ def _train(run: Run, job: Job, placement: Placement) -> int:
 
 
 def train(
-    config: Config, options: DataOptions, initial: Weights | None, name: str, workers: int | None
+    config: Config,
+    options: DataOptions,
+    initial: Weights | None,
+    name: str,
+    workers: int | None,
+    device: str | None = None,
 ) -> dict[str, Any]:
     """Train and register a model, or resume the run called `name`."""
     folder = storage.join(storage.state_root(), "runs", name)
     with ExitStack() as stack:
         if cluster_address():
             stack.enter_context(ray_session())
-        placement = place(workers)
+        placement = place(workers, device=device)
         check_run(config, initial, placement)
         run = stack.enter_context(claim(folder, name))
-        run.check(describe(config, initial))
+        config, initial = take_up(run, folder, config, initial)
+        if run.version > 1:  # Older runs go on as they began.
+            config = settled(config, options)
         inputs = Inputs(config, options, placement.workers)
         if not (run.model and inputs.ready):
             stack.enter_context(prepared(inputs, folder))
@@ -135,7 +146,7 @@ def train(
         if run.model:
             console.print(f"The run '{name}' has already finished.")
         else:
-            if not run.tracking_id:
+            if not is_tracked(run.tracking_id):
                 run.tracking_id = start_run(name, job, {"data": inputs.uri})
                 run.save(folder)
             where = f"{placement.workers} {'GPU' if placement.gpu else 'CPU'} worker"
@@ -149,6 +160,7 @@ def train(
         "name": name,
         "run_id": run.tracking_id,
         "steps": job.steps,
+        "best_step": int(run.best.get("step", job.steps)),
         "workers": placement.workers,
         "device": "cuda" if placement.gpu else "cpu",
         "weights": storage.join(folder, WEIGHTS),

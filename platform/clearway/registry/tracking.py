@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
 
 import clearway_models
 from clearway import storage
@@ -35,6 +36,20 @@ def code_version() -> dict[str, str]:
             commit = subprocess.run(command, capture_output=True, text=True, check=True).stdout
             tags["mlflow.source.git.commit"] = commit.strip()
     return tags
+
+
+def is_tracked(run_id: str) -> bool:
+    """False if there is no such run yet, or a user has deleted it or its experiment."""
+
+    def ask() -> bool:
+        try:
+            return connect().get_run(run_id).info.lifecycle_stage == "active"
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return False
+            raise
+
+    return bool(run_id) and patiently(f"MLflow run {run_id}", ask)
 
 
 def start_run(name: str, job: Job, tags: Mapping[str, str]) -> str:

@@ -44,7 +44,7 @@ class Learner:
             [each for each in network.state_dict().values() if each.is_floating_point()]
             for network in (self.average, objective.network)
         )
-        self._bf16 = config.train.precision == "mixed" and has_bf16(team.device)
+        self._bf16 = config.train.precision == "mixed" and team.all_agree(has_bf16(team.device))
 
     def enter(self, stage: int) -> None:
         """Start a stage, with new optimisers over what learns in it."""
@@ -54,11 +54,12 @@ class Learner:
         for module, _ in learners:
             module.requires_grad_(True)
         self.optimizers = Optimizers(learners, self.config.optimizer, self.team.device, self._bf16)
-        self._forward: Callable[..., Any] = self.team.synchronised(self.objective)
+        imported = self.config.network.name not in NETWORKS
+        self._forward: Callable[..., Any] = self.team.synchronised(self.objective, imported)
         if self.compiled:
             self._forward = torch.compile(self._forward)
         # A user's module may wait for the host, and DDP does, which a graph cannot hold.
-        graphed = self.team.on_gpu and self.team.size == 1 and self.config.network.name in NETWORKS
+        graphed = self.team.on_gpu and self.team.size == 1 and not imported
         self._learn: Step = GraphedStep(self._descend) if graphed else self._descend
 
     def step(self, batch: Mapping[str, Tensor], step: int, rate: float) -> dict[str, Tensor]:

@@ -20,6 +20,7 @@ from clearway.training.learner import Learner, build_objective
 from clearway.training.schedule import learning_rate, stage_steps, total_steps
 from clearway.training.team import Team
 from clearway.training.validation import Validator
+from clearway_models.compiling import can_compile
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS
 from clearway_models.weights import Weights
@@ -69,6 +70,7 @@ class Training:
             if job.initial is None:
                 objective.network.load_pretrained()
         compiled = team.on_gpu and job.steps >= config.train.compile_from
+        compiled = compiled and team.all_agree(can_compile(team.device))
         self.learner = Learner(config, objective, team, compiled)
         if self.checkpoint.step:
             self.learner.load_weights(self.checkpoint.learner)
@@ -83,7 +85,11 @@ class Training:
     def run(self) -> bool:
         """Train from the folder's checkpoint. True if finished, False if asked to stop."""
         config, start = self.job.config, self.checkpoint.step
-        self._tell(Progress(start, list(self.checkpoint.history), started=True))
+        picture = None
+        if not start and self.job.initial and self.team.leads:  # A fine-tune has these to beat.
+            self.checkpoint.history.append(record := {"step": 0.0, "rate": 0.0})
+            picture = self._validate(record)
+        self._tell(Progress(start, list(self.checkpoint.history), picture, started=True))
         batches = self.feed.batches(start)
         shares = [stage.share for stage in self.learner.objective.stages()]
         for stage, steps in enumerate(stage_steps(shares, self.job.steps)):
@@ -169,7 +175,7 @@ class Training:
             [each.isfinite().all() for each in self.learner.objective.parameters()]
         ).all():
             raise self._diverged(done)
-        self.team.check_identical(self.learner.objective)
+        self.team.align(self.learner.objective)
         if self.team.leads:
             self.checkpoint.step, self.checkpoint.learner = done, self.learner.state()
             self.checkpoint.save(self.job.folder)

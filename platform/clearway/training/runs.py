@@ -1,9 +1,10 @@
 """The record of a named run, which lets the same command resume it and refuses another."""
 
 import hashlib
+import os
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from typing import Any, Literal
 
@@ -11,16 +12,20 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from clearway import storage
+from clearway.config.checks import validated
 from clearway.config.schema import Config, plain_name
-from clearway.config.trees import differences, flatten
+from clearway.config.trees import differences, flatten, merge
 from clearway.datasets.records import read_record
+from clearway.training.lease import leased
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 # These change how a run proceeds and not what it computes, so a resume may change them.
 FREE_KEYS = ("train.checkpoint_every", "train.compile_from")
+START, DATASET = "--from", "dataset"
+BESIDE_CONFIG = (START, DATASET, "search")
 
 
 class Run(BaseModel):
@@ -32,15 +37,35 @@ class Run(BaseModel):
     model: str | None = None
     best: dict[str, float] = Field(default_factory=dict)
 
+    def has_network_of(self, config: Config) -> bool:
+        return self.settings.get("network.name") == config.network.name
+
+    def began_with(self) -> dict[str, Any]:
+        """The settings, with keys that did not exist then at their defaults."""
+        keys = {key: value for key, value in self.settings.items() if key not in BESIDE_CONFIG}
+        beside = {key: value for key, value in self.settings.items() if key in BESIDE_CONFIG}
+        return describe(validated(merge({}, keys), f"of the run '{self.name}'"), None) | beside
+
+    def differences(self, settings: Mapping[str, Any]) -> list[str]:
+        # Completing the settings imports the network, which only the user's own command may name.
+        same_network = settings.get("network.name") == self.settings["network.name"]
+        stored = self.began_with() if same_network else self.settings
+        if "network.name" not in settings:
+            stored = {key: value for key, value in stored.items() if key in settings}
+        late = {DATASET} - (stored.keys() & settings.keys())
+        old, new = ({k: v for k, v in each.items() if k not in late} for each in (stored, settings))
+        return differences(old, new)
+
     def check(self, settings: Mapping[str, Any]) -> None:
         """Adopt `settings`, or refuse those that differ from what the run began with."""
-        stored = {key: value for key, value in self.settings.items() if key in settings}
-        if changed := differences(stored, {key: settings[key] for key in stored}):
+        if not self.settings:
+            self.settings = dict(settings)
+        elif changed := self.differences(settings):
             raise ClearwayError(
                 f"the run '{self.name}' began with other settings; choose another --name. "
                 f"They differ in: {'; '.join(changed)}"
             )
-        self.settings |= settings
+        self.settings |= {key: value for key, value in settings.items() if key == DATASET}
 
     def save(self, folder: str) -> None:
         storage.write_bytes(storage.join(folder, RECORD), self.model_dump_json(indent=1).encode())
@@ -54,12 +79,16 @@ def run_name(chosen: str | None, recipe: str) -> str:
         raise ClearwayError(f"--name '{chosen}': {error}") from error
 
 
+def weights_hash(weights: Weights) -> str:
+    return hashlib.sha256(weights.to_bytes()).hexdigest()[:16]
+
+
 def describe(config: Config, initial: Weights | None) -> dict[str, Any]:
     tree = config.model_dump(mode="json")
     settings = {key: value for key, value in flatten(tree).items() if key not in FREE_KEYS}
-    start = hashlib.sha256(initial.to_bytes()).hexdigest()[:16] if initial else None
+    start = weights_hash(initial) if initial else None
     # The keys within these groups vary, so each is also compared whole.
-    whole = {"network.options": tree["network"]["options"], "--from": start}
+    whole = {"network.options": tree["network"]["options"], START: start}
     return {key: value for key, value in settings.items() if "network.options." not in key} | whole
 
 
@@ -70,9 +99,19 @@ def _read(folder: str, name: str) -> Run:
     return read_record(uri, Run, "run", FORMAT_VERSION)
 
 
+def runs_named(root: str, prefix: str) -> Iterator[Run]:
+    """The readable records in those of `root`'s folders whose names start with `prefix`."""
+    with storage.naming(root):
+        system, path = storage.filesystem(root)
+        files = system.glob(f"{path}/{prefix}*/{RECORD}")
+    for name in sorted(file.split("/")[-2] for file in files):
+        with suppress(ClearwayError):
+            yield _read(storage.join(root, name), name)
+
+
 @contextmanager
 def claim(folder: str, name: str) -> Iterator[Run]:
-    """The run in `folder`, or a new one. No other process on this machine can have it meanwhile."""
+    """The run in `folder`, or a new one. No other process can have it meanwhile."""
     lock = storage.home() / "locks" / hashlib.sha256(folder.encode()).hexdigest()[:16]
     with ExitStack() as stack:
         with storage.naming(str(lock.parent)):
@@ -81,5 +120,7 @@ def claim(folder: str, name: str) -> Iterator[Run]:
                 stack.enter_context(FileLock(lock, timeout=0))
             except Timeout as error:
                 raise ClearwayError(f"'{name}' is already running") from error
+        if not folder.startswith(f"{storage.home()}{os.sep}"):
+            stack.enter_context(leased(folder, name))
         storage.remove_partial_writes(folder)
         yield _read(folder, name)

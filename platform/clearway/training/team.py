@@ -26,17 +26,22 @@ class Team:
             distributed.all_reduce(values)
         return values
 
-    def synchronised(self, module: nn.Module) -> nn.Module:
+    def all_agree(self, own: bool) -> bool:
+        """Workers on different hardware must still make one choice."""
+        return self.total(torch.tensor([float(own)], device=self.device)).item() == self.size
+
+    def synchronised(self, module: nn.Module, may_skip_parameters: bool = False) -> nn.Module:
         """`module`, with the gradients of what now requires them averaged over the team."""
         if self.size == 1:
             return module
-        return nn.parallel.DistributedDataParallel(module, gradient_as_bucket_view=True)
+        return nn.parallel.DistributedDataParallel(
+            module, gradient_as_bucket_view=True, find_unused_parameters=may_skip_parameters
+        )
 
-    def check_identical(self, module: nn.Module) -> None:
-        if self.size == 1:
-            return
-        own = torch.stack([parameter.detach().double().sum() for parameter in module.parameters()])
-        everyone = [torch.empty_like(own) for _ in range(self.size)]
-        distributed.all_gather(everyone, own)
-        if not all(torch.equal(own, other) for other in everyone):
-            raise RuntimeError("the workers' weights have drifted apart")
+    @torch.no_grad()
+    def align(self, module: nn.Module) -> None:
+        """Give all the leader's weights. Unlike processors round their updates differently."""
+        if self.size > 1:
+            for parameter in module.parameters():
+                distributed.broadcast(leading := parameter.contiguous(), 0)
+                parameter.copy_(leading)

@@ -1,27 +1,28 @@
 """A sweep from start to end: check, simulate, run the trials and register the winner."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from clearway import storage
 from clearway.cluster.environment import cluster_address
-from clearway.cluster.inputs import DataOptions, Inputs
+from clearway.cluster.inputs import DataOptions, Inputs, settled
 from clearway.cluster.placement import place
 from clearway.cluster.runtime import ray_session
 from clearway.cluster.sweep.ledger import Ledger, drop_checkpoint
 from clearway.cluster.sweep.outcome import conclude
 from clearway.cluster.sweep.pruning import first_rung
 from clearway.cluster.sweep.records import Trial, read_trials, sweeps_root
-from clearway.cluster.sweep.setup import sweep_name, sweep_space
+from clearway.cluster.sweep.setup import own_name, sweep_settings
 from clearway.cluster.sweep.tuning import run_trials
 from clearway.cluster.train import Stopped, check_run, prepared, stop_on_signal
 from clearway.config.schema import Config
 from clearway.config.space import Space
 from clearway.progress import console, progress_bar
 from clearway.registry.sweeps import SweepRun, start_sweep
+from clearway.registry.tracking import is_tracked
 from clearway.training.loop import Job
-from clearway.training.runs import claim, describe
+from clearway.training.runs import claim, run_name
 from clearway_models.weights import Weights
 
 
@@ -52,17 +53,18 @@ def tune(
     config: Config, data: DataOptions, initial: Weights | None, options: SweepOptions
 ) -> dict[str, Any]:
     """Run, resume or extend a sweep."""
-    space = sweep_space(config, data, initial is not None, options.parts)
-    config = space.base
-    searched = {key: str(dimension) for key, dimension in space.dimensions.items()}
-    settings = describe(config, initial) | {"search": searched}
-    name = sweep_name(options.name, config, settings, data)
+    request = config, data, initial, options.parts
+    name = run_name(own_name(*request) if options.name is None else options.name, config.name)
     folder = storage.join(sweeps_root(), name)
     with ExitStack() as stack:
         if cluster_address():
             stack.enter_context(ray_session())
         record = stack.enter_context(claim(folder, name))
+        space, settings = sweep_settings(record, *request)
         record.check(settings)
+        if record.version > 1:  # Older sweeps go on as they began.
+            space = replace(space, base=settled(space.base, data))
+        config = space.base
         trials = read_trials(folder)
         left = _unfinished(trials, options.trials)
         parallel = max(1, min(left, options.parallel or place(None).workers // options.workers))
@@ -75,8 +77,8 @@ def tune(
             stack.enter_context(prepared(inputs, folder))
         job = Job(config, inputs.data(config), folder, initial)
         record.check({"dataset": job.data.fingerprint})
-        if not record.tracking_id:
-            record.tracking_id = start_sweep(name, job, searched, inputs.uri)
+        if not is_tracked(record.tracking_id):
+            record.tracking_id = start_sweep(name, job, settings["search"], inputs.uri)
             record.save(folder)
 
         run = SweepRun(record.tracking_id, name, inputs.uri)

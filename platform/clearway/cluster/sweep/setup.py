@@ -1,15 +1,17 @@
 """What a command settles before any trial: the config that trials vary, and the sweep's name."""
 
-from dataclasses import astuple
 from typing import Any
 
 from clearway import storage
 from clearway.cluster.inputs import DataOptions
+from clearway.cluster.sweep.records import sweeps_root
 from clearway.config.recipes import changed
 from clearway.config.schema import Config
 from clearway.config.space import Space, search_space
 from clearway.datasets.digests import digest
-from clearway.training.runs import run_name
+from clearway.training.runs import DATASET, Run, describe, runs_named
+from clearway.training.upgrades import as_begun
+from clearway_models.weights import Weights
 
 
 def sweep_space(config: Config, data: DataOptions, warm: bool, parts: tuple[str, ...]) -> Space:
@@ -29,8 +31,29 @@ def sweep_space(config: Config, data: DataOptions, warm: bool, parts: tuple[str,
     return search_space(base, parts, fixed)
 
 
-def sweep_name(chosen: str | None, config: Config, settings: Any, data: DataOptions) -> str:
-    """Unless one is chosen it follows from the command, so that the same command resumes."""
-    places = [each and storage.absolute(each) for each in astuple(data)]
-    derived = f"{config.name[:70]}-{digest(settings, places)[:8]}"
-    return run_name(derived if chosen is None else chosen, config.name)
+def sweep_settings(
+    record: Run, config: Config, data: DataOptions, initial: Weights | None, parts: tuple[str, ...]
+) -> tuple[Space, dict[str, Any]]:
+    """What a command means for the sweep of `record`, and the settings that tell it from others."""
+    space = sweep_space(as_begun(config, record), data, initial is not None, parts)
+    searched = {key: str(dimension) for key, dimension in space.dimensions.items()}
+    return space, describe(space.base, initial) | {"search": searched}
+
+
+def own_name(
+    config: Config, data: DataOptions, initial: Weights | None, parts: tuple[str, ...]
+) -> str:
+    """The name of the sweep that this command began, in any release, or else a new one."""
+    stem, places = config.name[:70], [each and storage.absolute(each) for each in data.places]
+
+    def derived(settings: dict[str, Any]) -> str:
+        known_at_first = {key: value for key, value in settings.items() if key != DATASET}
+        return f"{stem}-{digest(known_at_first, places)[:8]}"
+
+    def meant(record: Run) -> dict[str, Any]:
+        return sweep_settings(record, config, data, initial, parts)[1]
+
+    for record in runs_named(sweeps_root(), f"{stem}-"):
+        if record.name == derived(record.settings) and not record.differences(meant(record)):
+            return record.name
+    return derived(meant(Run(name=stem)))

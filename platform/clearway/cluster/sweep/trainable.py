@@ -1,5 +1,6 @@
 """The Ray Tune actor that runs trials, one after another, on its crew of Ray Train workers."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -32,7 +33,7 @@ def _results(job: Job, crew: Crew, stop: threading.Event) -> Iterator[dict[str, 
     """A result for each round of validation, some between them, and one at the end."""
     news, scores = News(), list[float]()
     heard = reported = time.monotonic()
-    stepping = False
+    stepping, start = False, -math.inf
     try:
         for progress in crew.fit(job, stop):
             before, heard = heard, time.monotonic()
@@ -44,8 +45,10 @@ def _results(job: Job, crew: Crew, stop: threading.Event) -> Iterator[dict[str, 
             stepping = not progress.started
             rounds = []
             for record in progress.records:
-                if "validation/psnr" in record:
-                    scores.append(record["validation/psnr"])
+                if record["step"] == 0:  # The --from weights, which stand until they are beaten.
+                    start = record["validation/psnr"]
+                elif "validation/psnr" in record:
+                    scores.append(max(start, record["validation/psnr"]))
                     rounds.append({ROUND: len(scores), METRIC: max(scores)})
             overdue = heard - reported > REPORT_SECONDS
             for result in rounds or ([{}] if overdue else []):
