@@ -10,6 +10,7 @@ from evaluation.samples import write_voc
 SIZES = {"a.jpg": (64, 48), "b.jpg": (64, 48)}
 EXPECTED = {"a.jpg": [Box("traffic light", 16, 12, 48, 24)], "b.jpg": []}
 YOLO_LINE = "1 0.5 0.375 0.5 0.25\n"
+NAMES = "names: [car, traffic light]"
 
 
 def coco(**changes):
@@ -40,6 +41,10 @@ def test_voc(tmp_path):
         {"a.txt": YOLO_LINE, "classes.txt": "car\ntraffic light\n\n"},
         {"a.txt": f"\n{YOLO_LINE}", "b.txt": "", "../data.yaml": "names: [no, traffic light]"},
         {"val/a.txt": YOLO_LINE, "data.yaml": "names:\n  0: car\n  1: traffic light"},
+        {"a.txt": YOLO_LINE, "labels.txt": "car\ntraffic light"},
+        {"a.txt": YOLO_LINE, "../fog.yaml": NAMES, "../hyp.yaml": "lr0: 0.01"},
+        {"a.txt": "1 .25 .25 .75 .25 .75 .4 .5 .5 .25 .4", "data.yaml": NAMES},
+        {"a.txt": f"{YOLO_LINE.strip()} .1 .1 .9 .9", "data.yaml": f"kpt_shape: [2, 2]\n{NAMES}"},
         {"instances.json": coco()},
     ],
 )
@@ -69,6 +74,10 @@ def test_crowds_are_marked_in_a_coco_file_given_directly(tmp_path):
         ({"1.json": coco(), "2.json": coco()}, "one COCO file"),
         ({"1.json": coco(bbox=[9, 9, -4, 4])}, "annotation 1.*-4 by 4"),
         ({"1.json": coco(category_id=9)}, "annotation 1.*'9' is missing"),
+        ({"a.txt": YOLO_LINE, "../1.yaml": NAMES, "../2.yaml": NAMES}, "1.yaml, .*2.yaml all name"),
+        ({"a.txt": "0 .5 .5 .1 .1 .9", "classes.txt": "car"}, "line 1.*polygon"),
+        ({"a.txt": "0 .1 .1 .5 nan .3 .3", "classes.txt": "car"}, "line 1.*nan"),
+        ({"1.json": "[" * 100_000}, "1.json: not COCO"),
         ({"1.json": "[]"}, "1.json: not COCO"),
         ({"other.xml": ""}, "named after a photo"),
     ],

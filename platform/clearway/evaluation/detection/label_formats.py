@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,12 +36,13 @@ def read_voc(uri: str) -> Labels:
         return Labels(uri, (width, height), [_voc_box(item) for item in root.findall("object")])
 
 
-def read_yolo(uri: str, classes: Mapping[int, str], size: Size) -> Labels:
+def read_yolo(uri: str, classes: Mapping[int, str], size: Size, poses: bool) -> Labels:
+    """With `poses`, what follows a box is its keypoints, which would pass for a polygon."""
     labels = Labels(uri, size)
     for number, line in enumerate(_lines(uri), 1):
         if line.strip():
             with _parsing(f"{uri}, line {number}", "a YOLO label"):
-                labels.boxes.append(_yolo_box(line, classes, size))
+                labels.boxes.append(_yolo_box(line.split()[: 5 if poses else None], classes, size))
     return labels
 
 
@@ -56,6 +59,16 @@ def read_yolo_classes(uri: str) -> dict[int, str]:
             raise ValueError("it lists no classes")
         numbered = names.items() if isinstance(names, dict) else enumerate(names)
         return {int(number): name.strip() for number, name in numbered if name.strip()}
+
+
+def is_yaml_with(uri: str, key: str) -> bool:
+    """Without parsing it, since the YAML files near a data set may be anything."""
+    start = rf"""["']?{key}["']?\s*:""".encode()
+    is_yaml = uri.lower().endswith((".yaml", ".yml"))
+    return is_yaml and any(
+        re.match(start, line)
+        for line in storage.read_bytes(uri).removeprefix(BOM_UTF8).splitlines()
+    )
 
 
 def read_coco(uri: str) -> list[tuple[str, Labels]]:
@@ -91,15 +104,21 @@ def _voc_box(item: ElementTree.Element) -> Box:
     return _checked(Box(text("name"), left, top, right, bottom, ignored=difficult))
 
 
-def _yolo_box(line: str, classes: Mapping[int, str], size: Size) -> Box:
-    if len(line.split()) != 5:
-        raise ValueError(f"expected 'class x y width height', found '{line.strip()}'")
-    number, x, y, width, height = map(float, line.split())
+def _yolo_box(words: list[str], classes: Mapping[int, str], size: Size) -> Box:
+    number, *values = map(float, words)
+    line = " ".join(words)[:80]
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError(f"expected 'class x y width height' or a polygon's points, found '{line}'")
     if not number.is_integer() or int(number) not in classes:
         raise ValueError(f"class {number:g} has no name among the {len(classes)}, counted from 0")
-    if max(x, y, width, height) > 1.01:
+    if not all(map(math.isfinite, values)):
+        raise ValueError(f"'{line}' holds a value that is no number")
+    if max(values) > 1.01:
         raise ValueError("coordinates must be fractions of the photo's size, not pixels")
-    x, width, y, height = x * size[0], width * size[0], y * size[1], height * size[1]
+    across, down = [x * size[0] for x in values[::2]], [y * size[1] for y in values[1::2]]
+    if len(values) > 4:  # An outline or a turned box counts as the upright box around it.
+        return Box(classes[int(number)], min(across), min(down), max(across), max(down))
+    (x, width), (y, height) = across, down
     corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
     return _checked(Box(classes[int(number)], *corners))
 
@@ -127,6 +146,8 @@ def _parsing(place: str, expected: str) -> Iterator[None]:
         TypeError,
         AttributeError,
         SyntaxError,
+        RecursionError,
+        OverflowError,
         yaml.YAMLError,
     ) as error:
         raise ClearwayError(f"{place}: not {expected}: {error}") from error

@@ -3,16 +3,18 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import product
 from pathlib import PurePosixPath
 
 from clearway import storage
 from clearway.evaluation.detection import label_formats
 from clearway.evaluation.detection.boxes import Box
-from clearway.evaluation.detection.label_formats import Labels, Size
+from clearway.evaluation.detection.label_formats import Labels, Size, is_yaml_with
 from clearway.progress import console
 from clearway_models.errors import ClearwayError, some
 
 CLASS_FILES = ("classes.txt", "data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names")
+OTHER_CLASS_FILES = ("labels.txt", "_darknet.labels")  # As makesense.ai and Roboflow export them.
 
 
 def read_labels(uri: str, sizes: Mapping[str, Size]) -> dict[str, list[Box]]:
@@ -49,9 +51,12 @@ def _read_folder(root: str, sizes: Mapping[str, Size]) -> dict[str, Labels]:
             photo: label_formats.read_voc(storage.join(root, n)) for photo, n in matched.items()
         }
     if has_yolo:
-        classes = label_formats.read_yolo_classes(_class_file(root))
+        class_file = _class_file(root)
+        classes = label_formats.read_yolo_classes(class_file)
+        poses = is_yaml_with(class_file, "kpt_shape")
+        yolo = [name for name in yolo if storage.join(root, name) != class_file]
         return {
-            photo: label_formats.read_yolo(storage.join(root, name), classes, sizes[photo])
+            photo: label_formats.read_yolo(storage.join(root, name), classes, sizes[photo], poses)
             for photo, name in _match(root, sizes, yolo, unlabelled_is_empty=True).items()
         }
     if len(coco) > 1:
@@ -72,13 +77,36 @@ def _read_coco(uri: str, photos: Collection[str]) -> dict[str, Labels]:
 
 def _class_file(root: str) -> str:
     # Ultralytics keeps data.yaml two folders above labels/val.
-    for folder in (root.rsplit("/", levels)[0] for levels in range(3)):
-        for name in CLASS_FILES:
-            if storage.exists(storage.join(folder, name)):
-                return storage.join(folder, name)
+    folders = [root.rsplit("/", levels)[0] for levels in range(3)]
+    for folder, name in product(folders, CLASS_FILES):
+        if storage.exists(storage.join(folder, name)):
+            return storage.join(folder, name)
+    for folder in folders:
+        if len(found := _other_class_files(folder)) > 1:
+            raise ClearwayError(
+                f"{root}: ambiguous: {some(found)} all name classes; add a classes.txt to decide"
+            )
+        if found:
+            return found[0]
     raise ClearwayError(
         f"{root}: YOLO labels only number their classes; add a classes.txt with one name a line"
     )
+
+
+def _other_class_files(folder: str) -> list[str]:
+    with storage.naming(folder):
+        system, path = storage.filesystem(f"{folder}/")
+        names = sorted(PurePosixPath(each).name for each in system.ls(path, detail=False))
+    return [
+        storage.join(folder, name)
+        for name in names
+        if not name.startswith(".")
+        and (
+            name in OTHER_CLASS_FILES
+            or name.endswith(".names")
+            or is_yaml_with(storage.join(folder, name), "names")
+        )
+    ]
 
 
 def _match(
