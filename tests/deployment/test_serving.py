@@ -128,6 +128,11 @@ def test_the_limits_hold_for_a_request_as_a_whole(model, monkeypatch):
         model.predict(np.array([HAZY.tolist()] * 2))
 
 
+def test_a_batch_from_python_may_be_of_any_length(model, monkeypatch):
+    monkeypatch.setattr(pyfunc_request, "MAX_PICTURES", 1)
+    assert len(model.predict(np.stack([HAZY] * 2))) == 2
+
+
 def test_http_takes_and_returns_arrays(post):
     reply = post({"inputs": [HAZY.tolist()], "params": {"strength": 2}})
     assert_restored(reply.json()["predictions"][0], HAZY, 2)
@@ -160,6 +165,9 @@ BAD_REQUESTS = {
     "truncated": lambda: {"inputs": [encoded(HAZY)[:2000]]},
     "limit of 50 megapixels": lambda: {"inputs": [encoded(Image.new("1", (9000, 9000)))]},
     "limit of 64 a request": lambda: {"inputs": [encoded(HAZY)] * 65},
+    "30000 pictures are more": lambda: {"inputs": [[[[0, 0, 0]]]] * 30_000},
+    "65 pictures are more": lambda: {"dataframe_records": [{"image": [[[0, 0, 0]]]}] * 65},
+    "a side counts as 32": lambda: {"inputs": [encoded(Image.new("1", (900_000, 1)))] * 2},
     "has the shape": lambda: {"inputs": HAZY.tolist()},
     "values from 0 to 300": lambda: {"inputs": [[[[0, 0, 300]]]]},
     "does not hold numbers": lambda: {"inputs": [[[[0, 0, None]]]]},

@@ -11,10 +11,11 @@ import pandas as pd
 from clearway.media.photos import Photo, decode_photo
 from clearway_models.errors import ClearwayError
 
-MAX_FILES = 64
+MAX_PICTURES = 64
 MAX_FILE_BYTES = 64 * 2**20
 MAX_REQUEST_PIXELS = 50_000_000
 MAX_JSON_PIXELS = 10_000_000  # As JSON numbers, a pixel takes a hundred bytes of memory.
+LEAST_SIDE = 32  # Networks pad a thinner picture, so it costs as much as one this wide.
 EXPECTED = "send a list of base64 photo files, or an (N, H, W, 3) array of integers from 0 to 255"
 
 
@@ -34,25 +35,44 @@ def items_of(request: Any) -> Any:
 
 
 def as_arrays(items: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
-    # Arrays from Python keep their own types, and may have any size.
-    from_json = isinstance(items, np.ndarray) and items.dtype in (np.int64, np.float64)
-    if from_json and np.size(items) > 3 * MAX_JSON_PIXELS:
+    # Arrays from Python keep their own types, and may have any size and number.
+    batches = [items] if isinstance(items, np.ndarray) else items
+    limited = not all(isinstance(each, np.ndarray) and each.itemsize < 8 for each in batches)
+    if limited:
+        _check_count(items)
+    arrays = [_as_array(item, f"picture {number}") for number, item in enumerate(items, 1)]
+    if limited and sum(map(_cost, arrays)) > MAX_JSON_PIXELS:
         limit = f"{MAX_JSON_PIXELS / 1e6:g} megapixels"
         raise ClearwayError(f"the array is larger than the limit of {limit}; send photo files")
-    return [_as_array(item, f"picture {number}") for number, item in enumerate(items, 1)]
+    return arrays
 
 
 def decoded(items: Sequence[Any]) -> list[Photo]:
     """A small file can hold a huge picture, so each header is checked against what is left."""
-    if len(items) > MAX_FILES:
-        raise ClearwayError(f"{len(items)} photos are more than the limit of {MAX_FILES} a request")
+    _check_count(items)
     photos: list[Photo] = []
     pixels_left = MAX_REQUEST_PIXELS
     for number, item in enumerate(items, 1):
         name = f"picture {number}"
         photos.append(decode_photo(_file_bytes(item, name), name, pixels_left))
-        pixels_left -= photos[-1].pixels[..., 0].size
+        pixels_left -= _cost(photos[-1].pixels)
+        if pixels_left < 0:
+            raise ClearwayError(
+                f"{name}: is past the limit of {MAX_REQUEST_PIXELS / 1e6:g} megapixels a request, "
+                f"in which a side counts as {LEAST_SIDE} at least"
+            )
     return photos
+
+
+def _check_count(items: Sequence[Any] | np.ndarray) -> None:
+    if len(items) > MAX_PICTURES:
+        raise ClearwayError(
+            f"{len(items)} pictures are more than the limit of {MAX_PICTURES} a request"
+        )
+
+
+def _cost(picture: np.ndarray) -> int:
+    return max(picture.shape[0], LEAST_SIDE) * max(picture.shape[1], LEAST_SIDE)
 
 
 def _as_array(item: Any, name: str) -> np.ndarray:
