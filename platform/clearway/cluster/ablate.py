@@ -1,6 +1,7 @@
 """Trains every run and seed of an experiment, then compares them."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from clearway.cluster.inputs import DataOptions, check_enough
@@ -11,6 +12,7 @@ from clearway.config.experiments import Experiment
 from clearway.config.recipes import changed
 from clearway.datasets.building import Plan, plan_dataset
 from clearway.datasets.digests import digest
+from clearway.datasets.likeness import file_digests, found_among
 from clearway.evaluation.cases import dataset_cases
 from clearway.evaluation.comparison import compare
 from clearway.restoration.loading import read_weights
@@ -21,9 +23,12 @@ from clearway_models.weights import Weights
 
 
 def _check_unseen(folder: str, test: Plan, training: Plan) -> None:
-    trained = {source.photo_checksum for source in training.sources("train")}
-    sources = (*test.sources("train"), *test.sources("validation"))
-    if seen := sorted({each.name for each in sources if each.photo_checksum in trained}):
+    # By what the pictures show: checksums differ between stores, and miss a resized copy.
+    ours, theirs = (
+        sorted(plan.sources("train") | plan.sources("validation")) for plan in (test, training)
+    )
+    found = found_among(*(file_digests([each.photo for each in side]) for side in (ours, theirs)))
+    if seen := [source.name for source in compress(ours, found)]:
         raise ClearwayError(f"--test {folder}: these are training photos too: {some(seen)}")
 
 
