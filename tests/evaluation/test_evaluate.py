@@ -91,17 +91,18 @@ def test_a_dataset_without_validation_samples_is_refused(tmp_path):
     assert_refused(run("evaluate", "--dataset", dataset, "--model", "clahe"), "no validation")
 
 
-def test_the_run_is_logged_with_its_files(pairs, tmp_path):
-    result = run_json(
-        "evaluate", "--pairs", pairs, "--model", "clahe", "--report", tmp_path / "out"
-    )
+@pytest.mark.parametrize(("options", "page"), [([], set()), (["--log-report"], {"report.html"})])
+def test_the_run_is_logged_with_photos_only_on_request(pairs, tmp_path, options, page):
+    report = ("--report", tmp_path / "out", *options)
+    result = run_json("evaluate", "--pairs", pairs, "--model", "clahe", *report)
+    assert (tmp_path / "out/report.html").is_file()
     client = connect()
     logged = client.get_run(result["run_id"])
     assert logged.info.status == "FINISHED"
     assert logged.data.metrics == {key: result[key] for key in logged.data.metrics}
     assert set(logged.data.metrics) == {"psnr", "ssim", "psnr_input", "ssim_input"}
     files = {entry.path for entry in client.list_artifacts(result["run_id"])}
-    assert files == {"report.html", "scores.csv", "scores.json"}
+    assert files == {"scores.csv", "scores.json"} | page
 
 
 def test_the_job_prints_one_json_object(pairs, tmp_path):
@@ -127,6 +128,7 @@ def test_scores_are_printed_even_if_the_report_cannot_be_written(pairs):
         ("--images {} --metrics psnr", "needs ground truth"),
         ("--pairs {} --chain clahe", "FIRST,SECOND"),
         ("--pairs {} --class-map van", "joined by '='"),
+        ("--pairs {} --log-report", "needs --report"),
         ("--pairs {}/absent", "absent: no such file"),
     ],
 )

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import pytorch_msssim
@@ -16,7 +18,9 @@ from evaluation.samples import picture, save, scores, shift_model, write_pairs
 
 
 def mean_estimate(values, scenes):
-    return estimate(replicate(lambda drawn: np.asarray(values)[drawn].mean(), scenes))
+    return estimate(
+        replicate(lambda drawn: np.asarray(values)[drawn].mean(), scenes), len(set(scenes))
+    )
 
 
 def test_the_interval_agrees_with_normal_theory():
@@ -33,6 +37,21 @@ def test_more_photos_of_the_same_scenes_do_not_narrow_the_interval(values, copie
     assert mean_estimate(values * copies, scenes * copies) == pytest.approx(
         mean_estimate(values, scenes)
     )
+
+
+def test_few_scenes_do_not_make_noise_look_like_a_gain():
+    noise = np.random.default_rng(0).normal(size=(150, 5))
+    found = [mean_estimate(values, list("abcde")) for values in noise]
+    # Plain percentiles miss zero about one time in six.
+    assert np.mean([each["low"] <= 0 <= each["high"] for each in found]) > 0.9
+
+
+def test_copies_of_one_truth_are_one_scene(tmp_path):
+    for scene, veil in product(range(2), (20, 30, 40)):
+        save(tmp_path / f"clear/{veil}{scene}.png", picture(scene))
+        save(tmp_path / f"hazy/{veil}{scene}.png", picture(scene) + veil)
+    result = scores("--pairs", tmp_path, "--model", "clahe")
+    assert (result["count"], result["scenes"]) == (6, 2)
 
 
 def test_one_scene_has_no_interval():

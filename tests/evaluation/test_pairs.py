@@ -2,7 +2,8 @@ import pytest
 
 from clearway import ClearwayError
 from clearway.datasets.pairs import find_pairs, read_pair
-from evaluation.samples import picture, save
+from evaluation.samples import picture, psnr_of, run, save, scores
+from support import assert_refused
 
 
 def folder_of(root, *names):
@@ -25,6 +26,13 @@ def folder_of(root, *names):
         {"hazy/a/1.png": "clear/a/1.png", "hazy/b/1.png": "clear/b/1.png"},
         {"hazy/thin/1.png": "clear/1.png", "hazy/thick/1.png": "clear/1.png"},
         {"hazy/cafe\u0301 hazy.png": "clear/caf\u00e9.png"},
+        {
+            "Low/low00690.png": "Normal/normal00690.png",
+            "Low/low00691.png": "Normal/normal00691.png",
+        },
+        {"hazy/1hazy.png": "clear/1GT.png", "hazy/12hazy.png": "clear/12GT.png"},
+        {"left_foggy/val/a/a_01_left_foggy_beta_0.02.png": "left/val/a/a_01_left.png"},
+        {"test_hazy/1.png": "test_GT/1.png"},
     ],
 )
 def test_pairs_as_public_sets_name_them(tmp_path, expected):
@@ -42,6 +50,7 @@ def test_pairs_as_public_sets_name_them(tmp_path, expected):
         (["hazy/1.png", "clear/1.png", "clear/2.png"], "clear/2.png has no match"),
         (["hazy/1.png", "clear/1.png", "clear/1.jpg"], "1.png is ambiguous.*1.jpg and 1.png"),
         (["hazy/1.png", "clear/1.png", "gt/1.png"], "ambiguous: clear and gt"),
+        (["a_fog/1.png", "b_fog/1.png", "a/1.png"], "ambiguous: a_fog and b_fog"),
         (["hazy/1.png", "other/1.png"], "no clear/ folder"),
         (["hazy/1.raw", "clear/1.png"], "hazy: holds no photos"),
     ],
@@ -62,3 +71,13 @@ def test_different_sizes_are_never_resized(tmp_path):
     save(tmp_path / "clear/1.png", picture(size=(20, 32)))
     with pytest.raises(ClearwayError, match=r"hazy/1.png is 30x20 but .*clear/1.png is 32x20"):
         read_pair(find_pairs(str(tmp_path))[0])
+
+
+def test_a_truth_with_a_border_is_cropped_on_request(tmp_path):
+    save(tmp_path / "gt/1400.png", picture())
+    save(tmp_path / "hazy/1400_1.png", picture()[10:-10, 6:-6] + 20)
+    options = ("--pairs", tmp_path, "--model", "clahe")
+    assert_refused(run("evaluate", "--no-log", *options), "64x48", "--crop-truth")
+    assert scores(*options, "--crop-truth")["psnr_input"] == pytest.approx(psnr_of(20))
+    save(tmp_path / "hazy/1400_1.png", picture()[1:])
+    assert_refused(run("evaluate", "--no-log", *options, "--crop-truth"), "the same size")

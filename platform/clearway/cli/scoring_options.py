@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 
 Pairs = Annotated[str | None, Option(metavar="DIR", help="A folder holding hazy/ and clear/.")]
+CropTruth = Annotated[
+    bool, Option("--crop-truth", help="Use the centre of a clear photo that has an extra border.")
+]
 Dataset = Annotated[
     str | None, Option(metavar="URI", help="A simulated dataset; its validation split is scored.")
 ]
@@ -70,6 +73,7 @@ def open_data(
     boxes: str | None,
     detection: "DetectionOptions",
     device: "torch.device",
+    crop_truth: bool,
 ) -> "CaseSet":
     from clearway.evaluation.cases import dataset_cases, pair_cases, photo_cases
     from clearway.evaluation.detection.task import labelled_cases
@@ -80,4 +84,4 @@ def open_data(
         raise ClearwayError("--boxes goes with --images")
     if images:
         return labelled_cases(images, boxes, detection, device) if boxes else photo_cases(images)
-    return pair_cases(pairs) if pairs else dataset_cases(str(dataset))
+    return pair_cases(pairs, crop_truth) if pairs else dataset_cases(str(dataset))

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, stdtrit
 
 RESAMPLES = 1000
 
@@ -33,10 +34,12 @@ def replicate(statistic: Callable[[np.ndarray], ArrayLike], scenes: Sequence[str
     return np.array(replicates)
 
 
-def estimate(replicates: np.ndarray) -> Estimate:
+def estimate(replicates: np.ndarray, scenes: int) -> Estimate:
     """A value and its percentile interval. Resamples on which it is undefined do not count."""
     value = float(replicates[0])
     if len(replicates) == 1:
         return Estimate(value=value, low=None, high=None)
-    low, high = np.nanpercentile(replicates[1:], [2.5, 97.5])
+    # The plain 2.5% is too narrow for few scenes, as the normal's is beside Student's t.
+    tail = ndtr(np.sqrt(scenes / (scenes - 1)) * stdtrit(scenes - 1, 0.025))
+    low, high = np.nanquantile(replicates[1:], [tail, 1 - tail])
     return Estimate(value=value, low=float(low), high=float(high))

@@ -26,6 +26,7 @@ class Case:
     scene: str
     read: Callable[[], Pictures]  # The input and its ground truth, as 8-bit RGB.
     conditions: Mapping[str, float] = field(default_factory=dict)  # Haze and darkness, if known.
+    source: np.ndarray | None = None  # The photo that it was simulated from, where that is stored.
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ class CaseSet:
         return storage.redact(storage.absolute(self.uri))
 
 
-def pair_cases(uri: str) -> CaseSet:
-    cases = [Case(pair.name, pair.scene, partial(read_pair, pair)) for pair in find_pairs(uri)]
+def pair_cases(uri: str, crop_truth: bool = False) -> CaseSet:
+    pairs = find_pairs(uri)
+    cases = [Case(pair.name, pair.scene, partial(read_pair, pair, crop_truth)) for pair in pairs]
     return CaseSet("pairs", uri, True, len(cases), cases.__iter__)
 
 
@@ -56,7 +58,7 @@ def dataset_cases(uri: str, splits: Sequence[str] = ("validation",)) -> CaseSet:
 
     def cases() -> Iterator[Case]:
         for split in splits:
-            yield from map(_sample_case, read_samples(uri, split, ("low_hazy", "clear")))
+            yield from map(_sample_case, read_samples(uri, split, ("low_hazy", "clear", "photo")))
 
     return CaseSet("dataset", uri, True, sum(map(read_manifest(uri).samples, splits)), cases)
 
@@ -86,7 +88,8 @@ def _sample_case(sample: Sample) -> Case:
         "darkness": 1 - sample.parameters["exposure"],
     }
     pictures = sample.images["low_hazy"], sample.images["clear"]
-    return Case(f"{sample.source}#{sample.draw}", sample.source, lambda: pictures, conditions)
+    name = f"{sample.source}#{sample.draw}"
+    return Case(name, sample.source, lambda: pictures, conditions, sample.images.get("photo"))
 
 
 def _alone(uri: str) -> Pictures:

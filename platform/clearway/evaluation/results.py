@@ -1,12 +1,13 @@
 """Every photo's scores, and the means, gains and intervals that follow from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from clearway.datasets.likeness import found_among
 from clearway.evaluation.bootstrap import Estimate, estimate, replicate
 from clearway.evaluation.cases import CaseSet
 from clearway.evaluation.detection.boxes import Box
@@ -23,6 +24,7 @@ class CaseScores:
     name: str
     scene: str
     conditions: Mapping[str, float]
+    digests: Sequence[str]  # Of its pictures; first the one that shows the scene best.
     scores: dict[str, dict[str, float]] = field(default_factory=dict)  # By row, then by metric.
     detections: dict[str, list[Box]] = field(default_factory=dict)  # By row.
 
@@ -38,12 +40,24 @@ class Evaluation:
     def detects(self) -> bool:
         return "map50" in self.metrics
 
+    @property
+    def scenes(self) -> int:
+        return len({case.scene for case in self.cases})
+
+    def cases_among(self, known: Sequence[str]) -> list[str]:
+        """The names of the cases whose scene has a picture with one of these digests."""
+        pictures = [(case.scene, digest) for case in self.cases for digest in case.digests]
+        found = found_among([digest for _, digest in pictures], known)
+        scenes = {scene for (scene, _), hit in zip(pictures, found, strict=True) if hit}
+        return [case.name for case in self.cases if case.scene in scenes]
+
     def mean(self, row: str, metric: str) -> Estimate:
-        return estimate(self._replicates[row, metric])
+        return estimate(self._replicates[row, metric], self.scenes)
 
     def change(self, row: str, metric: str, baseline: str = INPUT) -> Estimate:
         """`row` minus `baseline`, with a paired interval."""
-        return estimate(self._replicates[row, metric] - self._replicates[baseline, metric])
+        changes = self._replicates[row, metric] - self._replicates[baseline, metric]
+        return estimate(changes, self.scenes)
 
     def mean_of(self, indices: np.ndarray, row: str, metric: str) -> float:
         """The score over some of the cases. mAP50 is NaN if they show no object."""

@@ -1,12 +1,14 @@
 """Runs models over cases, one picture at a time, and keeps only the numbers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import torch
 from torch import Tensor
 
 from clearway import storage
+from clearway.datasets.likeness import joined, picture_digest
 from clearway.datasets.samples import as_batch
 from clearway.evaluation.cases import Case, CaseSet
 from clearway.evaluation.chain import Models
@@ -30,6 +32,9 @@ def evaluate(
             report(len(scored))
     if not scored:
         raise ClearwayError(f"{storage.redact(data.uri)}: has no validation samples to score")
+    # Copies of one truth are one scene whatever their names, or they would narrow the intervals.
+    scenes = joined([case.scene for case in scored], [case.digests[0] for case in scored])
+    scored = [replace(case, scene=scene) for case, scene in zip(scored, scenes, strict=True)]
     return Evaluation(data, [INPUT, *models], list(metrics), scored)
 
 
@@ -37,7 +42,9 @@ def _score_case(
     case: Case, models: Models, data: CaseSet, metrics: Sequence[str], device: torch.device
 ) -> CaseScores:
     picture, truth = case.read()
-    result = CaseScores(case.name, case.scene, case.conditions or apparent_conditions(picture))
+    digests = [picture_digest(each) for each in (truth, picture, case.source) if each is not None]
+    conditions = case.conditions or apparent_conditions(picture)
+    result = CaseScores(case.name, case.scene, conditions, digests)
     for row in (INPUT, *models):
         output = picture if row == INPUT else models[row](picture)
         scores = result.scores[row] = {}

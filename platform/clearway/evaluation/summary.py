@@ -1,6 +1,7 @@
 """An evaluation as plain data: what `--json` prints, and what scores.json and MLflow keep."""
 
 import math
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -16,15 +17,21 @@ LEVELS = 4
 Summary = dict[str, Any]
 
 
-def summarize(evaluation: Evaluation) -> Summary:
-    """The first model's scores are repeated at the top level, beside the input's."""
+def summarize(evaluation: Evaluation, seen: Mapping[str, Sequence[str]] | None = None) -> Summary:
+    """The first model's scores are repeated at the top level, beside the input's.
+
+    `seen` has, by row, the digests of the pictures that it was trained or tuned on.
+    """
+    overlaps = {
+        row: len(evaluation.cases_among(each)) for row, each in (seen or {}).items() if each
+    }
     data, first = evaluation.data, evaluation.rows[1]
     summary: Summary = {
         "format": "clearway-evaluation",
         "version": FORMAT_VERSION,
         "data": {"kind": data.kind, "uri": data.name},
         "count": len(evaluation.cases),
-        "scenes": len({case.scene for case in evaluation.cases}),
+        "scenes": evaluation.scenes,
         "model": first,
         "metrics": evaluation.metrics,
     }
@@ -34,6 +41,7 @@ def summarize(evaluation: Evaluation) -> Summary:
     summary["rows"] = [
         {
             "model": row,
+            "seen": overlaps.get(row),
             "scores": {metric: evaluation.mean(row, metric) for metric in evaluation.metrics},
             "gains": {metric: evaluation.change(row, metric) for metric in evaluation.metrics},
         }

@@ -20,7 +20,7 @@ def score_tables(summary: Summary) -> list[Table]:
 
     def cells(row: Summary, part: str) -> list[str]:
         shown = (m.show_estimate(row[part][name], part == "gains") for name, m in metrics.items())
-        return [row["model"], *shown]
+        return [row["model"] + " (seen)" * bool(row["seen"]), *shown]
 
     tables = [
         Table("Scores", header, [cells(row, "scores") for row in summary["rows"]]),
@@ -64,7 +64,12 @@ def scope(summary: Summary) -> str:
     )
     lower = [METRICS[name].label for name in summary["metrics"] if METRICS[name].sign < 0]
     direction = f" Lower is better for {', '.join(lower)}." if lower else ""
-    return f"Photos: {summary['count']}. Scenes: {summary['scenes']}. {intervals}{direction}"
+    seen = "".join(
+        f" {row['model']} was trained or tuned on {row['seen']} of the photos, which flatters it."
+        for row in summary["rows"]
+        if row["seen"]
+    )
+    return f"Photos: {summary['count']}. Scenes: {summary['scenes']}. {intervals}{direction}{seen}"
 
 
 def _models(summary: Summary) -> list[str]:

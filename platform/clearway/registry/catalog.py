@@ -12,12 +12,13 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from clearway.registry.client import connect, mlflow_errors
+from clearway.registry.client import mlflow_errors, open_client
 from clearway_models.errors import ClearwayError, suggestion
 
 RECORD_VERSION = 1
 SCORES_TAG = "clearway.scores."
 DECISION_TAG = "clearway.decision."
+SHIPPED_TAG = "clearway.shipped"
 
 
 class Version(NamedTuple):
@@ -34,7 +35,7 @@ def find_version(model: str) -> Version:
     if parts is None:
         raise ClearwayError(f"{model}: expected models:/NAME/VERSION or models:/NAME@ALIAS")
     name, number, alias = parts.groups()
-    client = connect()
+    client = open_client()
     with mlflow_errors(model):
         if alias:
             return Version(name, int(client.get_model_version_by_alias(name, alias).version))
@@ -90,18 +91,25 @@ def _describe(
         "aliases": sorted(alias for alias, to in aliases.items() if int(to) == version.number),
         "created": created.isoformat(timespec="seconds"),
         "run_id": entry.run_id,
-        "validation": _last_validation(client, entry.run_id),
+        "shipped": SHIPPED_TAG in entry.tags,
+        "validation": _best_validation(client, entry.run_id),
         "scores": sorted(records(SCORES_TAG), key=lambda record: record["data"]),
         "decisions": records(DECISION_TAG),
     }
 
 
-def _last_validation(client: MlflowClient, run_id: str | None) -> dict[str, float]:
-    logged: dict[str, float] = {}
+def _best_validation(client: MlflowClient, run_id: str | None) -> dict[str, float]:
+    """The scores at the step with the best PSNR, whose weights are the ones that a run keeps."""
+    if not run_id:
+        return {}
+    curves: dict[str, dict[int, float]] = {}
     with suppress(MlflowException):  # A version can outlive its run.
-        logged = client.get_run(run_id).data.metrics if run_id else {}
-    found = {name: logged.get(f"validation/{name}", math.nan) for name in ("psnr", "ssim")}
-    return {name: value for name, value in found.items() if math.isfinite(value)}
+        for name in ("psnr", "ssim"):
+            points = client.get_metric_history(run_id, f"validation/{name}")
+            curves[name] = {each.step: each.value for each in points if math.isfinite(each.value)}
+    psnr = curves.get("psnr", {})
+    best = max(sorted(psnr), key=psnr.__getitem__, default=None)
+    return {name: curve[best] for name, curve in curves.items() if best in curve}
 
 
 def _all_pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -3,23 +3,23 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 
 import mlflow
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import LifecycleStage
 from mlflow.exceptions import MlflowException
 
 from clearway import storage
 from clearway.outages import Result, causes, is_outage, outlast
+from clearway.registry.settings import apply_defaults
 from clearway_models.errors import ClearwayError
 
 EXPERIMENT = "clearway"
 DENIALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED")
-# MLflow would retry a mistyped address for four minutes. `patiently` is for real outages.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 
 
 def tracking_uri() -> str:
@@ -56,23 +56,33 @@ def _setup_lock() -> FileLock:
     return FileLock(storage.home() / "mlflow.lock")
 
 
-def connect() -> MlflowClient:
-    """A client. MLflow's module-level functions point at the same store afterwards."""
+def open_client() -> MlflowClient:
+    """A client that leaves MLflow's own state alone, as a call from another's program must."""
     uri = tracking_uri()
-    preset = "MLFLOW_TRACKING_URI" in os.environ
-    mlflow.set_tracking_uri(uri)
-    if not preset:
-        os.environ.pop("MLFLOW_TRACKING_URI", None)  # MLflow exports it, which would pin the home.
     with _setup_lock(), mlflow_errors(f"MLflow at {uri}"):
         return MlflowClient(uri, uri)
 
 
+def connect() -> MlflowClient:
+    """A command's client. MLflow's module-level functions point at the same store afterwards."""
+    apply_defaults()
+    preset = "MLFLOW_TRACKING_URI" in os.environ
+    mlflow.set_tracking_uri(tracking_uri())
+    if not preset:
+        os.environ.pop("MLFLOW_TRACKING_URI", None)  # MLflow exports it, which would pin the home.
+    return open_client()
+
+
 def experiment_id(client: MlflowClient) -> str:
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
+    """A deleted experiment keeps its name and stays deleted, so NAME-2 follows it, and so on."""
+    wanted = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
 
     def find_or_create() -> str:
-        if found := client.get_experiment_by_name(name):
-            return found.experiment_id
+        name, numbers = wanted, count(2)
+        while found := client.get_experiment_by_name(name):
+            if found.lifecycle_stage == LifecycleStage.ACTIVE:
+                return found.experiment_id
+            name = f"{wanted}-{next(numbers)}"
         # A server chooses its own place for artifacts; a database would use the current folder.
         served = tracking_uri().startswith(("http", "databricks"))
         location = None if served else storage.join(storage.state_root(), "artifacts")

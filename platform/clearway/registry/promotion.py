@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 from clearway import storage
 from clearway.registry.catalog import DECISION_TAG, Version, read_record, write_record
 from clearway.registry.client import mlflow_errors
+from clearway.registry.shipped import is_shipped, shipped_version
 from clearway_models.errors import ClearwayError
 
 CHAMPION = "champion"
@@ -36,19 +37,23 @@ def promote(
                 "run the command again"
             )
         record_decision(client, candidate, decision)  # First: never a champion without evidence.
-        _crown(client, candidate, [*_predecessors(client, beaten), beaten.number] if beaten else [])
+        earlier = [*(_predecessors(client, beaten) or ()), beaten.number] if beaten else []
+        _crown(client, candidate, earlier)
 
 
 def rollback(client: MlflowClient, name: str) -> tuple[Version, Version]:
-    """Restore the previous champion. Returns it, and the version that it replaces."""
+    """Restore the previous champion. Returns it, and the version that it replaces.
+
+    Before a name's first champion, the model in use was the shipped one.
+    """
     with _moving_alias(name):
         deposed = current_champion(client, name)
         if deposed is None:
             raise ClearwayError(f"'{name}' has no champion to roll back")
         kept = _predecessors(client, deposed)
-        if not kept:
+        if kept is None or (not kept and is_shipped(client, deposed)):
             raise ClearwayError(f"{deposed} has no previous champion to go back to")
-        restored = Version(name, kept[-1])
+        restored = Version(name, kept[-1]) if kept else shipped_version(client, name)
         _crown(client, restored, kept[:-1])
         record_decision(client, deposed, {"outcome": "rolled back", "champion": str(restored)})
         record_decision(client, restored, {"outcome": "restored", "previous": str(deposed)})
@@ -66,9 +71,10 @@ def _crown(client: MlflowClient, version: Version, predecessors: list[int]) -> N
     client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
 
 
-def _predecessors(client: MlflowClient, version: Version) -> list[int]:
+def _predecessors(client: MlflowClient, version: Version) -> list[int] | None:
+    """None for a version that got the alias by hand."""
     tag = client.get_model_version(version.name, str(version.number)).tags.get(SUCCESSION_TAG)
-    return read_record(tag, version)["predecessors"] if tag else []
+    return read_record(tag, version)["predecessors"] if tag else None
 
 
 @contextmanager

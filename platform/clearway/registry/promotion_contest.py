@@ -1,4 +1,4 @@
-"""A promotion from start to end: score both versions, apply the gates, record the outcome."""
+"""A promotion from start to end: score the rivals, apply the gates, record the outcome."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from clearway.evaluation.report.files import score_files
+from clearway.evaluation.results import INPUT
 from clearway.evaluation.summary import summarize
 from clearway.registry.catalog import find_version
 from clearway.registry.client import connect
@@ -13,6 +14,7 @@ from clearway.registry.evaluations import log_evaluation
 from clearway.registry.lineup import load_lineup
 from clearway.registry.promotion import current_champion, promote, record_decision
 from clearway.registry.promotion_gates import Contest, GateData, Rules
+from clearway.registry.shipped import SHIPPED, is_shipped
 
 Decision = dict[str, Any]
 
@@ -28,9 +30,12 @@ def decide(
     if candidate == champion:
         return {"outcome": "unchanged", "candidate": ours, "champion": ours, "gates": []}
 
-    models, versions = load_lineup([ours, theirs] if theirs else [ours], [], device)
-    gates, evaluation = Contest(ours, theirs, models, rules, device).run(data)
-    summary = summarize(evaluation)
+    # Until a name has a champion, its user runs the shipped model, or nothing at all.
+    rivals = [theirs] if theirs else [INPUT] if is_shipped(client, candidate) else [SHIPPED, INPUT]
+    loaded = [ours, *(each for each in rivals if each != INPUT)]
+    models, versions, seen = load_lineup(loaded, [], device)
+    gates, evaluation = Contest(ours, rivals, models, seen[ours], rules, device).run(data)
+    summary = summarize(evaluation, seen)
     outcome = "promoted" if all(g.passed for g in gates) else "forced" if force else "refused"
     decision = {
         "outcome": outcome,

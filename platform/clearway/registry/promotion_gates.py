@@ -1,4 +1,4 @@
-"""What a candidate must show to replace the champion."""
+"""What a candidate must show to become the champion."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,11 +13,19 @@ from clearway.evaluation.chain import Models
 from clearway.evaluation.metrics import METRICS, choose_metrics
 from clearway.evaluation.results import INPUT, Evaluation
 from clearway.evaluation.scoring import evaluate
-from clearway.progress import console
 from clearway.timing import median_ms
-from clearway_models.errors import ClearwayError, suggestion
+from clearway_models.errors import ClearwayError, some, suggestion
 
-TOLERANCES = {"psnr": 0.2, "ssim": 0.005, "lpips": 0.005, "map50": 0.5, "clear": 1.0}
+TOLERANCES = {
+    "psnr": 0.2,
+    "ssim": 0.005,
+    "lpips": 0.005,
+    "map50": 0.5,
+    "clear": 1.0,
+    "clear_worst": 6.0,
+}
+# With fewer, chance alone too often makes every one of them gain.
+MIN_SCENES = 5
 # A photo this near to itself is unharmed. Uncapped, a model that does nothing could not be beaten.
 UNHARMED_PSNR = 30.0
 
@@ -60,75 +68,91 @@ class Gate:
 
 @dataclass(frozen=True)
 class Contest:
-    """A candidate and the champion, if there is one, by their names in `models`."""
+    """A candidate and the rows that it must beat. The first rival is the model now in use."""
 
     candidate: str
-    champion: str | None
+    rivals: Sequence[str]
     models: Models
+    seen: Sequence[str]  # The digests of the pictures that the candidate was trained or tuned on.
     rules: Rules
     device: torch.device
 
     def run(self, sets: GateData) -> tuple[list[Gate], Evaluation]:
         """Every gate, even after one fails, and the scores on the main set."""
-        main, others, clear = sets
-        metrics = _main_metrics(self.rules.metric, main)
-        evaluation = evaluate(self.models, main, metrics, self.device)
-        if self.champion is None:
-            gates = [self._unopposed(evaluation)]
-        else:
-            gates = [self._better(evaluation, self.champion)]
-            gates += [self._no_regression(data, metrics[0], self.champion) for data in others]
-            gates += [self._clear_photos(clear, self.champion)] if clear else []
+        metrics = _main_metrics(self.rules.metric, sets.main)
+        main = evaluate(self.models, sets.main, metrics, self.device)
+        others = [
+            evaluate(self.models, data, [_metric_for(data, metrics[0])], self.device)
+            for data in sets.others
+        ]
+        gates = [self._better(main, rival) for rival in self.rivals]
+        gates += [self._no_regression(each, self.rivals[0]) for each in others]
+        # No model leaves a clear photo as well alone as doing nothing does.
+        if sets.clear and self.rivals[0] != INPUT:
+            others.append(evaluate(self.models, sets.clear, ["psnr"], self.device))
+            gates.append(self._clear_photos(others[-1], self.rivals[0]))
+        if self.seen:
+            gates.append(self._unseen([main, *others]))
         if self.rules.max_latency_ms is not None:
             gates.append(self._latency(self.rules.max_latency_ms))
-        return gates, evaluation
+        return gates, main
 
-    def _unopposed(self, evaluation: Evaluation) -> Gate:
-        finding, evidence = self._compare(evaluation, INPUT)
-        if METRICS[evidence["metric"]].sign * evidence["change"]["value"] < 0:
-            console.print(f"warning: {self.candidate} scores worse than the untouched input")
-        return Gate("main metric", True, f"no champion to beat; {finding}", evidence)
-
-    def _better(self, evaluation: Evaluation, champion: str) -> Gate:
-        finding, evidence = self._compare(evaluation, champion)
+    def _better(self, evaluation: Evaluation, rival: str) -> Gate:
+        finding, evidence = self._compare(evaluation, rival)
         metric, change = METRICS[evidence["metric"]], evidence["change"]
-        gain, subject = metric.sign * change["value"], "the gain"
-        if self.rules.significant:
-            if change["low"] is None:
-                raise ClearwayError(
-                    f"{evaluation.data.name}: --significant needs two scenes or more"
-                )
-            gain = min(metric.sign * change["low"], metric.sign * change["high"])
-            subject = "the gain's whole interval"
-        finding += f"; {subject} must exceed {self.rules.min_gain:g}"
-        return Gate("main metric", gain > self.rules.min_gain, finding, evidence)
+        passed, least = False, self.rules.min_gain
+        if metric.needs == "nothing":
+            rule = "a score without truth cannot show which is better, since noise can improve it"
+        elif (scenes := evaluation.scenes) < MIN_SCENES:
+            rule = f"too few scenes to tell a gain from noise: {scenes}, and it takes {MIN_SCENES}"
+        else:
+            gain, floor = metric.sign * change["value"], least if self.rules.significant else 0
+            surely = min(metric.sign * change["low"], metric.sign * change["high"])
+            passed = gain > least and surely > floor
+            rule = f"the gain must exceed {least:g}, and its whole interval {floor:g}"
+        return Gate("main metric", passed, f"{finding}; {rule}", evidence)
 
-    def _no_regression(self, data: CaseSet, main_metric: str, champion: str) -> Gate:
-        fits = METRICS[main_metric].needs == data.evidence
-        name = main_metric if fits else choose_metrics([], data.evidence)[0]
-        finding, evidence = self._compare(
-            evaluate(self.models, data, [name], self.device), champion
-        )
-        loss, allowed = (
-            -METRICS[name].sign * evidence["change"]["value"],
-            self.rules.tolerance(name),
-        )
+    def _no_regression(self, evaluation: Evaluation, rival: str) -> Gate:
+        finding, evidence = self._compare(evaluation, rival)
+        name = evidence["metric"]
+        loss = -METRICS[name].sign * evidence["change"]["value"]
+        allowed = self.rules.tolerance(name)
         finding += f"; may lose {allowed:g} (--tolerance {name}=)"
-        return Gate(f"no regression on {data.name}", loss <= allowed, finding, evidence)
+        return Gate(f"no regression on {evaluation.data.name}", loss <= allowed, finding, evidence)
 
-    def _clear_photos(self, clear: CaseSet, champion: str) -> Gate:
-        evaluation = evaluate(self.models, clear, ["psnr"], self.device)
+    def _clear_photos(self, evaluation: Evaluation, rival: str) -> Gate:
+        """Judged on the mean and on each photo, since a mean hides a few ruined ones."""
         ours, theirs = (
-            float(np.minimum(evaluation.per_case(row, "psnr"), UNHARMED_PSNR).mean())
-            for row in (self.candidate, champion)
+            np.minimum(evaluation.per_case(row, "psnr"), UNHARMED_PSNR)
+            for row in (self.candidate, rival)
         )
-        allowed = self.rules.tolerance("clear")
+        losses, allowed = theirs - ours, self.rules.tolerance("clear")
+        allowed_once = max(allowed, self.rules.tolerance("clear_worst"))
+        worst = evaluation.cases[int(losses.argmax())].name
         finding = (
-            f"kept at {ours:.2f} dB against the champion's {theirs:.2f} (each photo counts up to "
-            f"{UNHARMED_PSNR:g}); may lose {allowed:g} (--tolerance clear=)"
+            f"kept at {ours.mean():.2f} dB against {theirs.mean():.2f} for {rival} (each photo "
+            f"counts up to {UNHARMED_PSNR:g}); may lose {allowed:g} (--tolerance clear=). The "
+            f"worst, {worst}, loses {losses.max():.2f}; may lose {allowed_once:g} (clear_worst=)"
         )
-        evidence = {"data": clear.name, "count": clear.count, "candidate": ours, "baseline": theirs}
-        return Gate("clear photos", theirs - ours <= allowed, finding, evidence)
+        evidence = {
+            "data": evaluation.data.name,
+            "count": len(losses),
+            "candidate": float(ours.mean()),
+            "baseline": float(theirs.mean()),
+            "worst": {"name": worst, "loss": float(losses.max())},
+        }
+        passed = bool(losses.mean() <= allowed and losses.max() <= allowed_once)
+        return Gate("clear photos", passed, finding, evidence)
+
+    def _unseen(self, evaluations: Sequence[Evaluation]) -> Gate:
+        overlaps: dict[str, list[str]] = {}
+        for each in evaluations:
+            if names := each.cases_among(self.seen):
+                overlaps.setdefault(each.data.name, names)
+        places = [f"{some(names, 3)} in {data}" for data, names in overlaps.items()]
+        finding = f"it was trained or tuned on {'; '.join(places) or 'none of these photos'}"
+        counts = {data: len(names) for data, names in overlaps.items()}
+        return Gate("unseen photos", not overlaps, finding, {"seen": counts})
 
     def _latency(self, budget: float) -> Gate:
         width, height = self.rules.latency_size
@@ -157,12 +181,17 @@ class Contest:
         }
 
 
+def _metric_for(data: CaseSet, main_metric: str) -> str:
+    fits = METRICS[main_metric].needs == data.evidence
+    return main_metric if fits else choose_metrics([], data.evidence)[0]
+
+
 def _main_metrics(named: str | None, main: CaseSet) -> list[str]:
     """The metric that decides, then the usual ones for the record."""
     if named is None and main.evidence == "nothing":
         raise ClearwayError(
-            "photos alone cannot show which model is better: add --boxes, use --pairs or "
-            "--dataset, or name a statistic to go by, such as --metric contrast"
+            "photos alone cannot show which model is better: add --boxes, or use --pairs or "
+            "--dataset"
         )
     usual = choose_metrics([], main.evidence)
     return choose_metrics([named, *usual], main.evidence) if named else usual

@@ -2,6 +2,7 @@
 
 import os
 
+from clearway.registry.settings import borrowed_environment
 from clearway.restoration.loading import load_restorer, read_weights
 from clearway.restoration.restorer import Restorer
 from clearway_models.weights import Weights
@@ -14,9 +15,10 @@ def _is_registered(model: str | os.PathLike[str]) -> bool:
 def load_weights(model: str | os.PathLike[str]) -> Weights:
     if not _is_registered(model):
         return read_weights(model)
-    from clearway.registry.versions import registered_weights
+    with borrowed_environment():
+        from clearway.registry.versions import registered_weights
 
-    return registered_weights(os.fspath(model))
+        return registered_weights(os.fspath(model))
 
 
 def load_model(model: str | os.PathLike[str], device: str | None = None) -> Restorer:

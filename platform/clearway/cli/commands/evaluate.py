@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from clearway import storage
+from clearway import ClearwayError, storage
 from clearway.cli import scoring_options as shared
 from clearway.cli.output import JsonFlag, emit
 from clearway.cli.tables import text_table
@@ -21,6 +21,7 @@ def command(
         Option(metavar="FIRST,SECOND", help="Models run one after the other, as one row."),
     ] = None,
     pairs: shared.Pairs = None,
+    crop_truth: shared.CropTruth = False,
     dataset: shared.Dataset = None,
     images: shared.Images = None,
     boxes: shared.Boxes = None,
@@ -46,6 +47,9 @@ def command(
     class_map: shared.ClassMap = None,
     device: shared.Device = None,
     log: Annotated[bool, Option(help="Log the scores to MLflow.")] = True,
+    log_report: Annotated[
+        bool, Option("--log-report", help="Log report.html too, with its copies of your photos.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Score models on pairs, a simulated dataset, or photos with or without boxes."""
@@ -57,17 +61,20 @@ def command(
     from clearway.registry.lineup import load_lineup
     from clearway.restoration.restorer import choose_device
 
+    if log_report and not (report and log):
+        raise ClearwayError("--log-report needs --report, and cannot go with --no-log")
     hardware = choose_device(device)
     detection = shared.detection_options(detector, detector_size, classes, class_map)
-    data = shared.open_data(pairs, dataset, images, boxes, detection, hardware)
+    data = shared.open_data(pairs, dataset, images, boxes, detection, hardware, crop_truth)
     chosen = choose_metrics(shared.listed(metrics), data.evidence)
     chains = [shared.listed([steps]) for steps in chain or ()]
-    models, versions = load_lineup(model or ([] if chains else ["default"]), chains, hardware)
+    named = model or ([] if chains else ["default"])
+    models, versions, seen = load_lineup(named, chains, hardware)
     if ranking:
         check_study(ranking, models)
 
     evaluation = evaluate(models, data, chosen, hardware)
-    summary = summarize(evaluation)
+    summary = summarize(evaluation, seen)
     written = {}
     try:  # Scores can take an hour, so they are printed even if keeping them fails.
         files = score_files(evaluation, summary)
@@ -82,7 +89,8 @@ def command(
             from clearway.registry.client import connect
             from clearway.registry.evaluations import log_evaluation
 
-            written["run_id"] = log_evaluation(connect(), summary, files, versions)
+            logged = {name: file for name, file in files.items() if name != PAGE or log_report}
+            written["run_id"] = log_evaluation(connect(), summary, logged, versions)
     finally:
         emit(summary | written, _as_text(summary, written), as_json)
 

@@ -31,7 +31,7 @@ def command(
 def _rows(version: dict[str, Any]) -> list[list[str]]:
     """A line for each data set that the version was scored on."""
     places = {f"on {record['data']}": record["metrics"] for record in version["scores"]}
-    places["at training's last validation"] = version["validation"]
+    places["on training's validation set"] = version["validation"]
     first, *rest = [
         ", ".join(f"{metric} {value:.4g}" for metric, value in scores.items()) + f" {place}"
         for place, scores in places.items()
@@ -39,7 +39,8 @@ def _rows(version: dict[str, Any]) -> list[list[str]]:
     ] or [""]
     created = version["created"][:16].replace("T", " ")
     decision = version["decisions"][-1]["outcome"] if version["decisions"] else ""
+    model = version["model"] + " (shipped)" * version["shipped"]
     return [
-        [version["model"], ", ".join(version["aliases"]), created, decision, first],
+        [model, ", ".join(version["aliases"]), created, decision, first],
         *(["", "", "", "", scores] for scores in rest),
     ]

@@ -11,8 +11,14 @@ if TYPE_CHECKING:
 
 
 def command(
-    candidate: Annotated[str, Argument(help="models:/NAME/VERSION or models:/NAME@ALIAS.")],
+    candidate: Annotated[
+        str, Argument(help="models:/NAME/VERSION, models:/NAME@ALIAS, or default as shipped.")
+    ],
+    name: Annotated[
+        str | None, Option(help="The registered model that the shipped one is to be champion of.")
+    ] = None,
     pairs: shared.Pairs = None,
+    crop_truth: shared.CropTruth = False,
     dataset: shared.Dataset = None,
     images: shared.Images = None,
     boxes: shared.Boxes = None,
@@ -21,7 +27,7 @@ def command(
     ] = None,
     min_gain: Annotated[float, Option(help="The gain on the main metric must exceed this.")] = 0.0,
     significant: Annotated[
-        bool, Option("--significant", help="So must the whole of its 95% interval.")
+        bool, Option("--significant", help="So must its whole 95% interval, in place of zero.")
     ] = False,
     also_pairs: Annotated[
         list[str] | None, Option(metavar="DIR", help="More pairs, which must not regress.")
@@ -41,7 +47,10 @@ def command(
     ] = None,
     tolerance: Annotated[
         list[str] | None,
-        Option(metavar="NAME=LOSS", help="The loss allowed on psnr, ssim, lpips, map50 or clear."),
+        Option(
+            metavar="NAME=LOSS",
+            help="The loss allowed on psnr, ssim, lpips, map50, clear or clear_worst.",
+        ),
     ] = None,
     max_latency_ms: Annotated[float | None, Option(help="The budget for one frame.")] = None,
     latency_size: Annotated[str, Option(metavar="WxH", help="That frame's size.")] = "1920x1080",
@@ -56,11 +65,13 @@ def command(
     device: shared.Device = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a version the champion if it passes the gates against the current one."""
+    """Make a version the champion if it passes the gates against the model in use."""
     from clearway.evaluation.cases import clear_cases, dataset_cases, pair_cases, photo_cases
     from clearway.evaluation.detection.task import labelled_cases
+    from clearway.registry.client import connect
     from clearway.registry.promotion_contest import decide
     from clearway.registry.promotion_gates import GateData, Rules
+    from clearway.registry.shipped import SHIPPED, shipped_version
     from clearway.restoration.restorer import choose_device
     from clearway.timing import Size
 
@@ -68,15 +79,20 @@ def command(
     rules = Rules(metric, min_gain, significant, _tolerances(tolerance), max_latency_ms, size)
     if len(also_images or ()) != len(also_boxes or ()):
         raise ClearwayError("each --also-images needs its own --also-boxes")
+    if name is not None and candidate != SHIPPED:
+        raise ClearwayError(f"--name goes with `promote {SHIPPED}`; a version has its own name")
     hardware = choose_device(device)
     detection = shared.detection_options(detector, detector_size, classes, class_map)
-    main = shared.open_data(pairs, dataset, images, boxes, detection, hardware)
-    others = [*map(pair_cases, also_pairs or ()), *map(dataset_cases, also_dataset or ())]
+    main = shared.open_data(pairs, dataset, images, boxes, detection, hardware, crop_truth)
+    others = [pair_cases(each, crop_truth) for each in also_pairs or ()]
+    others += map(dataset_cases, also_dataset or ())
     for photos, labels in zip(also_images or (), also_boxes or (), strict=True):
         others.append(labelled_cases(photos, labels, detection, hardware))
     clear_source = photo_cases(clear) if clear else main if main.has_truth else None
     data = GateData(main, others, clear_cases(clear_source) if clear_source else None)
 
+    if candidate == SHIPPED:
+        candidate = str(shipped_version(connect(), name or SHIPPED))
     decision = decide(candidate, data, rules, hardware, force, reason)
     emit(decision, _as_text(decision), as_json)
     if decision["outcome"] == "refused":

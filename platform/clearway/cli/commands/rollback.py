@@ -9,10 +9,10 @@ def command(
     name: Annotated[str, Argument(help="A registered model's name, such as default.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Make the previous champion the champion again."""
+    """Go back to the previous champion, or from the first one to the shipped model."""
     from clearway.registry.client import connect
     from clearway.registry.promotion import rollback
 
     restored, deposed = rollback(connect(), name)
     result = {"champion": str(restored), "previous": str(deposed)}
-    emit(result, f"The champion is {restored} again, in place of {deposed}.", as_json)
+    emit(result, f"The champion is now {restored}, in place of {deposed}.", as_json)

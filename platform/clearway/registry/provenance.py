@@ -1,0 +1,67 @@
+"""Which pictures a version was trained or tuned on, kept as digests with its run."""
+
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
+from pydantic import BaseModel, Field
+
+from clearway.datasets.records import read_record
+from clearway.registry.catalog import Version
+from clearway.registry.client import mlflow_errors
+from clearway.registry.versions import versions_holding
+from clearway_models.errors import ClearwayError
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from clearway.training.loop import Job
+
+FORMAT_VERSION = 1
+RECORD = "pictures.json"
+
+
+class Pictures(BaseModel):
+    format: Literal["pictures"] = "pictures"
+    version: int = FORMAT_VERSION
+    digests: list[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]
+
+
+def provenance_files(client: MlflowClient, job: "Job", tags: "Mapping[str, str]") -> dict[str, str]:
+    """What to store with a new run, by file name. A sweep's trial goes by its parent's."""
+    from clearway.training.seen import pictures_seen  # Scoring needs none of training's imports.
+
+    if MLFLOW_PARENT_RUN_ID in tags:
+        return {}
+    digests = pictures_seen(job.data)
+    # A fine-tuned model has also seen whatever the weights that it started from saw.
+    for version in versions_holding(client, job.initial.to_bytes()) if job.initial else ():
+        digests.update(pictures_of(client, version))
+    return {RECORD: Pictures(digests=sorted(digests)).model_dump_json()}
+
+
+def pictures_of(client: MlflowClient, version: Version) -> list[str]:
+    """Empty for a version whose run kept no record, or is gone."""
+    with mlflow_errors(str(version)), TemporaryDirectory() as scratch:
+        run = _run(client, client.get_model_version(version.name, str(version.number)).run_id)
+        if run and MLFLOW_PARENT_RUN_ID in run.data.tags:
+            run = _run(client, run.data.tags[MLFLOW_PARENT_RUN_ID])
+        if not run or RECORD not in (file.path for file in client.list_artifacts(run.info.run_id)):
+            return []
+        file = client.download_artifacts(run.info.run_id, RECORD, scratch)
+        try:
+            return read_record(file, Pictures, "list of pictures", FORMAT_VERSION).digests
+        except ClearwayError as error:
+            raise ClearwayError(str(error).replace(file, f"{version}: {RECORD}")) from error
+
+
+def _run(client: MlflowClient, run_id: str | None) -> Run | None:
+    try:
+        return client.get_run(run_id) if run_id else None
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
