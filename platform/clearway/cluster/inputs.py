@@ -26,7 +26,8 @@ def check_enough(train: int, validation: int, workers: int) -> None:
     if not validation:
         raise ClearwayError(
             "too few photos: one photo or scene is held out for validation, so at least two "
-            "different ones are needed (see data.split_by)"
+            "different ones are needed. Near-identical frames count as one: add another view, "
+            "validate on --pairs, or group them with data.split_by"
         )
     if train < workers:
         raise ClearwayError(f"--workers: {workers} workers, but only {train} training samples")
@@ -35,7 +36,10 @@ def check_enough(train: int, validation: int, workers: int) -> None:
 class Inputs:
     """Making one checks all that can be checked without Ray."""
 
-    def __init__(self, config: Config, options: DataOptions, workers: int) -> None:
+    def __init__(
+        self, config: Config, options: DataOptions, workers: int, begun_on: str | None = None
+    ) -> None:
+        self.begun_on = begun_on  # The fingerprint of the data of a run that is being resumed.
         if options.depth and not options.photos:
             raise ClearwayError("--depth needs --photos")
         if "" in astuple(options):
@@ -51,7 +55,7 @@ class Inputs:
             counts = self.manifest.samples("train"), self.manifest.samples("validation")
         else:
             self.uri = storage.absolute(str(options.pairs))
-            data = from_pairs(config, self.uri)
+            data = from_pairs(config, self.uri, begun_on)
             counts = data.samples, len(data.validation)
         if options.pairs and (options.photos or options.dataset):
             self.real_pairs = find_pairs(options.pairs)
@@ -72,6 +76,6 @@ class Inputs:
 
     def data(self, config: Config) -> TrainingData:
         if self.manifest is None:
-            return from_pairs(config, self.uri)
+            return from_pairs(config, self.uri, self.begun_on)
         data = from_dataset(config, self.uri, self.manifest)
         return validated_on(data, config, self.real_pairs) if self.real_pairs else data

@@ -125,7 +125,7 @@ def train(
         check_run(config, initial, placement)
         run = stack.enter_context(claim(folder, name))
         run.check(describe(config, initial))
-        inputs = Inputs(config, options, placement.workers)
+        inputs = Inputs(config, options, placement.workers, run.settings.get("dataset"))
         if not (run.model and inputs.ready):
             stack.enter_context(prepared(inputs, folder))
         job = Job(config, inputs.data(config), folder, initial)

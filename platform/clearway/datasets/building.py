@@ -11,6 +11,7 @@ import numpy as np
 from clearway import storage
 from clearway.config.schema import Config
 from clearway.config.trees import differences
+from clearway.datasets.depth_kind import check_depth_kind
 from clearway.datasets.digests import digest
 from clearway.datasets.manifest import (
     DepthSource,
@@ -32,7 +33,7 @@ from clearway.datasets.shards import (
     write_shard,
 )
 from clearway.datasets.sources import Source, find_sources
-from clearway.datasets.splits import group_of, held_out
+from clearway.datasets.splits import held_sources
 from clearway.media.depth_model import load_depth_model
 from clearway.media.sheets import picture_grid
 from clearway.memory import reuse_freed_memory
@@ -116,19 +117,12 @@ def _depth_source(config: Config, maps: str | None) -> DepthSource:
 
 def _tasks(uri: str, origin: Origin, sources: Sequence[Source]) -> Iterator[ShardTask]:
     data = origin.data
-    # Copies of one photo under several names stay together too.
-    first_copy = {source.photo_checksum: source.name for source in reversed(sources)}
-    groups = [group_of(first_copy[each.photo_checksum], data.split_by) for each in sources]
-    validation = held_out(groups, data)
+    validation = held_sources(sources, data, uri)
     most = max(1, min(SHARD_SAMPLES, SHARD_SAMPLES * AT_SIZE**2 // data.size**2))
     together = max(1, most // data.draws)
     splits: tuple[Split, ...] = ("train", "validation")
     for split in splits:
-        chosen = [
-            source
-            for source, group in zip(sources, groups, strict=True)
-            if (group in validation) == (split == "validation")
-        ]
+        chosen = [each for each in sources if (each.name in validation) == (split == "validation")]
         # Neighbours by name are often one scene, and a shard should be a fair sample.
         chosen.sort(key=lambda source: digest(data.seed, source.name))
         for first in range(0, data.draws, most):
@@ -150,6 +144,7 @@ def plan_dataset(config: Config, photos: str, depth: str | None, uri: str | None
         photos=digest([(source.name, source.checksum) for source in sources])[:16],
     )
     uri = uri or storage.join(storage.state_root(), "datasets", digest(origin.model_dump())[:16])
+    check_depth_kind(sources, config.depth, uri)
     return Plan(uri, origin, list(_tasks(uri, origin, sources)))
 
 

@@ -16,6 +16,7 @@ from clearway import storage
 from clearway.config.recipes import as_recipe
 from clearway.config.trees import flatten
 from clearway.registry.client import connect, experiment_id, mlflow_errors, patiently
+from clearway.registry.provenance import provenance_files
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 
@@ -41,11 +42,13 @@ def start_run(name: str, job: Job, tags: Mapping[str, str]) -> str:
     client = connect()
     tags = {**code_version(), "dataset.fingerprint": job.data.fingerprint, **tags}
     settings = flatten(job.config.model_dump(mode="json")) | {"steps": job.steps}
+    files = {"recipe.yaml": as_recipe(job.config), **provenance_files(client, job, tags)}
     with mlflow_errors("starting an MLflow run"):
         redacted = {key: storage.redact(value) for key, value in tags.items()}
         run_id = client.create_run(experiment_id(client), tags=redacted, run_name=name).info.run_id
         client.log_batch(run_id, params=[Param(key, str(value)) for key, value in settings.items()])
-        client.log_text(run_id, as_recipe(job.config), "recipe.yaml")
+        for file, text in files.items():
+            client.log_text(run_id, text, file)
     return run_id
 
 

@@ -14,7 +14,7 @@ from clearway.datasets.pairs import Pair, find_pairs, read_pair
 from clearway.datasets.samples import draw_sample
 from clearway.datasets.shards import Planes, check_shards, read_shard
 from clearway.datasets.sources import at_working_size
-from clearway.datasets.splits import group_of, held_out
+from clearway.datasets.splits import held_pairs
 from clearway.storage import checksum
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import OBJECTIVES
@@ -145,19 +145,18 @@ def _fingerprint(pairs: Sequence[Pair]) -> str:
     return digest([(each.name, checksum(each.hazy), checksum(each.clear)) for each in pairs])[:16]
 
 
-def from_pairs(config: Config, uri: str) -> TrainingData:
+def from_pairs(config: Config, uri: str, begun_on: str | None = None) -> TrainingData:
     if OBJECTIVES[config.objective].IMAGES != PAIR:
         raise ClearwayError(
             f"--pairs: the '{config.objective}' objective needs all four images of a simulated "
             "sample, and pairs have two; use --photos or --dataset"
         )
     pairs = find_pairs(uri)
-    groups = {pair: group_of(pair.scene, config.data.split_by) for pair in pairs}
-    held = held_out(list(groups.values()), config.data)
-    train = [pair for pair in pairs if groups[pair] not in held]
-    validation = [pair for pair in pairs if groups[pair] in held]
+    held, fingerprint = held_pairs(pairs, config.data, _fingerprint(pairs), begun_on)
+    train = [pair for pair in pairs if pair.scene not in held]
+    validation = [pair for pair in pairs if pair.scene in held]
     chunks = _pair_chunks(config, train), _pair_chunks(config, validation)
-    return TrainingData(*chunks, len(train), False, _fingerprint(pairs))
+    return TrainingData(*chunks, len(train), False, fingerprint)
 
 
 def validated_on(data: TrainingData, config: Config, pairs: Sequence[Pair]) -> TrainingData:
