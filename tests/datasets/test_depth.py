@@ -76,6 +76,29 @@ def test_a_wrong_map_is_named(tmp_path, name, values, cause):
         build(tmp_path)
 
 
+@pytest.mark.parametrize("sky", [0, 10])
+def test_disparity_is_not_taken_for_depth(tmp_path, sky, capsys):
+    disparity = (500 / METRES).astype(np.uint8)
+    disparity[:sky] = 0
+    save(tmp_path, "p0.png", disparity)
+    with pytest.raises(ClearwayError, match=r"look like disparity.*Set depth\.kind=disparity"):
+        build(tmp_path)
+    depth = build(tmp_path, "depth.kind=disparity")[1]
+    assert depth[0].mean() > depth[-1].mean() and "look like" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("values", "kind"), [(METRES[::-1], "depth"), (METRES, "disparity")])
+def test_a_stated_kind_is_obeyed_and_doubted(tmp_path, values, kind, capsys):
+    save(tmp_path, "p0.npy", values)
+    depth = build(tmp_path, f"depth.kind={kind}")[1]
+    assert depth[0].mean() < depth[-1].mean() and "look like" in capsys.readouterr().err
+
+
+def test_no_map_gives_a_depth_of_zero(tmp_path):
+    save(tmp_path, "p0.mat", np.where(np.arange(64) == 9, 0, METRES / 20))
+    assert build(tmp_path)[1].min() == 0.5
+
+
 def test_a_depth_model_is_read_as_disparity_and_named_in_the_manifest(tmp_path):
     import transformers
 

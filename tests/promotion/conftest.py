@@ -4,7 +4,8 @@ import pytest
 
 from clearway.registry.client import connect, experiment_id
 from clearway.registry.versions import register
-from evaluation.samples import shift_weights, write_pairs
+from clearway.restoration import loading
+from evaluation.samples import VEIL, shift_weights, write_pairs
 
 NUMBERS = itertools.count()
 
@@ -15,6 +16,19 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.getbasetemp() / "promotion-home"
     monkeypatch.setenv("CLEARWAY_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def shipped(tmp_path, monkeypatch):
+    """Puts a model of known merit in the shipped one's place: by default, 3 levels off the veil."""
+    path = tmp_path / "shipped.safetensors"
+    monkeypatch.setattr(loading, "SHIPPED_WEIGHTS", path)
+
+    def ship(levels):
+        path.write_bytes(shift_weights(levels, careful=True))
+
+    ship(3)
+    return ship
 
 
 @pytest.fixture
@@ -36,4 +50,4 @@ def version(name):
 
 @pytest.fixture
 def pairs(tmp_path):
-    return write_pairs(tmp_path / "pairs")
+    return write_pairs(tmp_path / "pairs", veils=(VEIL,) * 5)

@@ -3,7 +3,16 @@ import json
 import pytest
 
 from clearway.registry.client import connect
-from evaluation.samples import psnr_of, run, run_json, write_detector, write_labelled, write_pairs
+from evaluation.samples import (
+    picture,
+    psnr_of,
+    run,
+    run_json,
+    save,
+    write_detector,
+    write_labelled,
+    write_pairs,
+)
 from support import assert_refused
 
 
@@ -50,11 +59,45 @@ def test_forcing_is_recorded_with_the_failed_gates(name, incumbent, version, pai
     assert not decision["gates"][0]["passed"]
 
 
-def test_a_gain_that_may_be_noise_can_be_refused(incumbent, version, tmp_path):
-    mixed = write_pairs(tmp_path / "mixed", veils=(31, 31, 15))
-    command = ("promote", version(30), "--pairs", mixed)
-    assert_refused(run(*command, "--significant"), "whole interval")
+def test_a_gain_that_may_be_noise_is_refused(incumbent, version, tmp_path):
+    mixed = write_pairs(tmp_path / "mixed", veils=(31, 31, 31, 15, 15))
+    done = run("promote", version(30), "--pairs", mixed, "--json")
+    assert_refused(done, "whole interval")
+    assert json.loads(done.stdout)["gates"][0]["evidence"]["change"]["value"] > 5
+
+
+def test_the_least_gain_can_be_asked_of_the_whole_interval(incumbent, version, tmp_path):
+    varied = write_pairs(tmp_path / "varied", veils=(31, 31, 31, 60, 60))  # 20.8 dB, or 2.5.
+    command = ("promote", version(30), "--pairs", varied, "--min-gain", 10)
+    assert_refused(run(*command, "--significant"), "whole interval 10")
     assert run_json(*command)["outcome"] == "promoted"
+
+
+def test_too_few_scenes_prove_nothing(incumbent, version, tmp_path):
+    few = write_pairs(tmp_path / "few", veils=(40,) * 4)
+    assert_refused(run("promote", version(30), "--pairs", few), "too few scenes", "takes 5")
+
+
+@pytest.mark.parametrize(
+    ("ships", "levels", "options", "rival"),
+    [
+        (30, 20, [], "for default"),
+        (-20, -10, [], "for input"),
+        (20, 21, ["--min-gain", 1], "for default"),
+    ],
+)
+def test_a_first_champion_must_beat_the_shipped_model_and_the_input(
+    name, version, shipped, pairs, ships, levels, options, rival
+):
+    shipped(ships)
+    done = run("promote", version(levels), "--pairs", pairs, *options, "--json")
+    assert_refused(done, rival)
+    assert [gate["passed"] for gate in json.loads(done.stdout)["gates"]].count(False) == 1
+    assert not connect().get_registered_model(name).aliases
+
+
+def test_a_first_champion_must_spare_clear_photos_too(version, pairs):
+    assert_refused(run("promote", version(30, careful=False), "--pairs", pairs), "clear photos")
 
 
 def test_a_regression_on_another_set_is_refused(incumbent, version, pairs, tmp_path):
@@ -74,15 +117,23 @@ def test_harm_to_clear_photos_is_refused(incumbent, version, pairs):
 
 
 def test_an_unseen_change_to_clear_photos_is_no_harm(version, pairs):
-    run_json("promote", version(0), "--pairs", pairs)
     assert run_json("promote", version(5, careful=False), "--pairs", pairs)["outcome"] == "promoted"
 
 
-def test_lower_is_better_where_the_metric_says_so(incumbent, version, pairs):
-    photos = ("--images", pairs / "hazy")
-    assert_refused(run("promote", version(30), *photos), "photos alone")
-    assert_refused(run("promote", version(10), *photos, "--metric", "dark_channel"), "main metric")
-    assert run_json("promote", version(30), *photos, "--metric", "dark_channel")["previous"]
+def test_one_ruined_photo_is_not_averaged_away(version, pairs, tmp_path):
+    for number in range(20):  # The model takes the first, which is brighter, for a veiled one.
+        save(tmp_path / f"sunny/{number}.png", picture(number) + (20 if number == 0 else 0))
+    command = ("promote", version(40), "--pairs", pairs, "--clear", tmp_path / "sunny")
+    assert_refused(run(*command), f"0.png, loses {30 - psnr_of(40):.2f}")
+    assert run_json(*command, "--tolerance", "clear_worst=14")["outcome"] == "promoted"
+
+
+@pytest.mark.parametrize("data", ["--images {}/hazy", "--pairs {}"])
+def test_a_score_without_truth_decides_nothing(name, incumbent, version, pairs, data):
+    command = ("promote", version(30), *data.format(pairs).split(), "--metric", "dark_channel")
+    assert_refused(run(*command), "without truth")
+    assert champion(name) == incumbent
+    assert run_json(*command, "--force")["outcome"] == "forced"
 
 
 def test_the_latency_budget_binds_even_the_first_champion(version, pairs):
@@ -109,6 +160,8 @@ def test_detection_is_the_main_metric_or_a_guard(incumbent, version, pairs, tmp_
         ("models:/a/1 --min-gain nan", "finite"),
         ("models:/a/1 --latency-size 1080p", "WIDTHxHEIGHT"),
         ("models:/a/1 --latency-size 10000x1", "from 1 to 9999"),
+        ("models:/a/1 --name a", "--name goes with"),
+        ("default --name a/b", "cannot name a model"),
         ("models:/a/1 --also-images x", "--also-boxes"),
     ],
 )

@@ -23,10 +23,6 @@ class Source(NamedTuple):
     depth: str | None
     checksum: str  # Of the photo, then its map.
 
-    @property
-    def photo_checksum(self) -> str:
-        return self.checksum.split()[0]
-
 
 def _stem(name: str) -> str:
     return str(PurePosixPath(name).with_suffix(""))
