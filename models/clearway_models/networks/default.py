@@ -165,12 +165,10 @@ class DefaultNetwork(Network):
         return torch.cat([torch.cat(whole, 1).expand(-1, -1, *survey.shape[2:]), survey], 1)
 
     def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
-        whole, survey = context.tensor_split([-2 * self.edges.out_channels], 1)
-        mean, confidence, *rest = whole[:, :, :1, :1].tensor_split(
-            list(range(3, whole.shape[1])), 1
-        )
+        whole, survey = context[:, :, :1, :1], context[:, -2 * self.edges.out_channels :]
+        mean, confidence = whole[:, :3], whole[:, 3:4]
         if self.revision > 1:
-            tile = lifted(tile, rest[0].exp())
+            tile = lifted(tile, whole[:, 4:5].exp())
         centred = tile - mean
         seen = centred.detach()  # The exposure learns from the result; this path would be slow.
         # Kernels that sum to zero: smooth sky gets no texture, so no grid can show in it.
@@ -190,7 +188,8 @@ class DefaultNetwork(Network):
         offset = (offset - gain * pivot) / 4
         texture = self.texture(self.gate(features) * edges).to(tile.dtype) * (confidence / 4)
         if self.revision > 1:
-            gain, offset, texture = (_towards_grey(x, rest[1]) for x in (gain, offset, texture))
+            colourful = whole[:, 5:6]
+            gain, offset, texture = (_towards_grey(x, colourful) for x in (gain, offset, texture))
             # A cell with no light at all is a bar or a mask, so its black must not be raised.
             black = offset + (bend * mean - gain) * mean
             offset = offset - (black - MOST_LIFT * (cells + mean).mean(1, keepdim=True)).relu()

@@ -136,7 +136,7 @@ def train(
         config, initial = take_up(run, folder, config, initial)
         if run.version > 1:  # Older runs go on as they began.
             config = settled(config, options)
-        inputs = Inputs(config, options, placement.workers)
+        inputs = Inputs(config, options, placement.workers, run.settings.get("dataset"))
         if not (run.model and inputs.ready):
             stack.enter_context(prepared(inputs, folder))
         job = Job(config, inputs.data(config), folder, initial)

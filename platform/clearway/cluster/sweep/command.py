@@ -72,7 +72,7 @@ def tune(
         shares = [stage.share for stage in check_run(config, initial, placement).stages()]
         rounds = config.validation.rounds
         first_judged = first_rung(rounds, shares) if options.prune else rounds
-        inputs = Inputs(config, data, placement.workers)
+        inputs = Inputs(config, data, placement.workers, record.settings.get("dataset"))
         if left or not inputs.ready:
             stack.enter_context(prepared(inputs, folder))
         job = Job(config, inputs.data(config), folder, initial)
