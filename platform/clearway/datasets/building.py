@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, tee
 from typing import Any
@@ -11,8 +12,10 @@ import numpy as np
 from clearway import storage
 from clearway.config.schema import Config
 from clearway.config.trees import differences
+from clearway.datasets.depth_kind import check_depth_kind
 from clearway.datasets.digests import digest
 from clearway.datasets.manifest import (
+    MANIFEST,
     DepthSource,
     Manifest,
     Origin,
@@ -32,7 +35,7 @@ from clearway.datasets.shards import (
     write_shard,
 )
 from clearway.datasets.sources import Source, find_sources
-from clearway.datasets.splits import group_of, held_out
+from clearway.datasets.splits import held_sources
 from clearway.media.depth_model import load_depth_model
 from clearway.media.sheets import picture_grid
 from clearway.memory import reuse_freed_memory
@@ -102,39 +105,48 @@ class Plan:
 
 
 def _depth_source(config: Config, maps: str | None) -> DepthSource:
-    model = config.depth.model
+    model, marks = config.depth.model, config.depth.marks
     if maps and model:
         raise ClearwayError("--depth and depth.model both name a source of depth; choose one")
     if maps:
-        return DepthSource(source="maps", kind=config.depth.kind)
+        return DepthSource(source="maps", kind=config.depth.kind, marks=marks)
     if model:
         model = storage.absolute(model) if os.path.isdir(os.path.expanduser(model)) else model
         load_depth_model(model)
-        return DepthSource(source="model", model=model)
-    return DepthSource()
+        return DepthSource(source="model", model=model, marks=marks)
+    return DepthSource(marks=marks)
 
 
 def _tasks(uri: str, origin: Origin, sources: Sequence[Source]) -> Iterator[ShardTask]:
     data = origin.data
-    # Copies of one photo under several names stay together too.
-    first_copy = {source.photo_checksum: source.name for source in reversed(sources)}
-    groups = [group_of(first_copy[each.photo_checksum], data.split_by) for each in sources]
-    validation = held_out(groups, data)
+    validation = held_sources(sources, data, uri)
     most = max(1, min(SHARD_SAMPLES, SHARD_SAMPLES * AT_SIZE**2 // data.size**2))
     together = max(1, most // data.draws)
     splits: tuple[Split, ...] = ("train", "validation")
     for split in splits:
-        chosen = [
-            source
-            for source, group in zip(sources, groups, strict=True)
-            if (group in validation) == (split == "validation")
-        ]
+        chosen = [each for each in sources if (each.name in validation) == (split == "validation")]
         # Neighbours by name are often one scene, and a shard should be a fair sample.
         chosen.sort(key=lambda source: digest(data.seed, source.name))
         for first in range(0, data.draws, most):
             draws = range(first, min(first + most, data.draws))
             for start in range(0, len(chosen), together):
                 yield ShardTask(uri, origin, split, chosen[start : start + together], draws)
+
+
+def _place_for(origin: Origin) -> str:
+    """A new key changes the hash, so an earlier release's dataset is looked for by its origin."""
+    root = storage.join(storage.state_root(), "datasets")
+    own = storage.join(root, digest(origin.model_dump())[:16])
+    if has_manifest(own):
+        return own
+    with storage.naming(root):
+        system, path = storage.filesystem(root)
+        files = system.glob(f"{path}/*/{MANIFEST}")
+    for uri in sorted(storage.join(root, file.split("/")[-2]) for file in files):
+        with suppress(ClearwayError):
+            if read_manifest(uri).origin == origin:
+                return uri
+    return own
 
 
 def plan_dataset(config: Config, photos: str, depth: str | None, uri: str | None) -> Plan:
@@ -149,7 +161,8 @@ def plan_dataset(config: Config, photos: str, depth: str | None, uri: str | None
         synthesis=config.synthesis,
         photos=digest([(source.name, source.checksum) for source in sources])[:16],
     )
-    uri = uri or storage.join(storage.state_root(), "datasets", digest(origin.model_dump())[:16])
+    uri = uri or _place_for(origin)
+    check_depth_kind(sources, config.depth, uri)
     return Plan(uri, origin, list(_tasks(uri, origin, sources)))
 
 
