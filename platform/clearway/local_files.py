@@ -72,7 +72,8 @@ def _tree(
     top: str, skipped: set[str], unreadable: Callable[[OSError], None]
 ) -> tuple[dict[str, int], list[str], set[str]]:
     """The files, the links to folders and the real folders below `top`. No link is followed."""
-    files, links, folders = {}, [], set()
+    files, folders = {}, set()
+    links: list[str] = []
     for folder, children, names in os.walk(top, onerror=unreadable):
         folders.add(real := os.path.realpath(folder))
         children[:] = [

@@ -9,6 +9,7 @@ import pytest
 from clearway import ClearwayError, scratch, storage
 from clearway.cli.app import build_app
 from clearway.datasets.manifest import Manifest, Shard, commit_manifest
+from clearway.training.lease import LEASE
 from clearway.training.runs import Run, claim
 from support import photo_folder
 
@@ -93,7 +94,11 @@ def test_nothing_is_freed_under_a_run_or_a_simulation(home, state):
     os.utime(home / "datasets" / ("c" * 16) / "shards/a.parquet", (0, 0))
     with claim(f"{home}/runs/new", "new"), pytest.raises(ClearwayError, match="going on"):
         state("--free")
+    storage.write_bytes(lease := f"{home}/sweeps/elsewhere/{LEASE}", b"another machine")
+    with pytest.raises(ClearwayError, match="going on"):
+        state("--free")
     assert cached(home) == {"a", "b", "c"}
+    os.utime(lease, (0, 0))
     state("--free")
     assert cached(home) == {"b"}
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import ray
 import ray.data  # It sets its own log level when first imported.
@@ -54,7 +55,7 @@ def _start(stack: ExitStack) -> None:
         home = stack.enter_context(private_home())
         stack.enter_context(scratch.owning(home["HOME"]))
         with variables(home | own):
-            started = init("local", num_cpus=cpu_count(), include_dashboard=False)
+            started: Any = init("local", num_cpus=cpu_count(), include_dashboard=False)
         if not verbose:  # Ray itself never removes its logs and spilled objects.
             stack.enter_context(scratch.owning(started.address_info["session_dir"]))
     stack.callback(ray.shutdown)

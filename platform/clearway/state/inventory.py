@@ -14,12 +14,14 @@ from clearway.datasets.manifest import MANIFEST, read_manifest
 from clearway.restoration import receipts
 from clearway.state.needs import Work, needed_by, read_work
 from clearway.training.checkpoints import CHECKPOINT
+from clearway.training.lease import LEASE
 from clearway.training.runs import RECORD
 from clearway_models.errors import ClearwayError
 
 BY_NAME = ("datasets", "runs", "sweeps")
 CACHED = re.compile(r"datasets/[0-9a-f]{16}")
 UNFINISHED_DATASET_SECONDS = 24 * 3600  # Until then it may be under way, or about to be resumed.
+LEASE_SECONDS = 300  # Far above the time between two renewals, since clocks differ.
 Files = dict[str, int]
 
 
@@ -115,9 +117,19 @@ def take_inventory() -> list[Entry]:
     return [*sorted(entries, key=lambda entry: entry.name), *_temporary(root), *_receipts()]
 
 
+def _anything_running(root: str) -> bool:
+    """Here by its lock, or on another machine by its lease."""
+    locks = (storage.home() / "locks").glob("[0-9a-f]" * 16)
+    with storage.naming(root):
+        system, path = storage.filesystem(root)
+        leases = [each for kind in BY_NAME for each in system.glob(f"{path}/{kind}/*/{LEASE}")]
+        renewed = max((system.modified(each).timestamp() for each in leases), default=0)
+    return any(map(scratch.is_held, locks)) or time.time() - renewed < LEASE_SECONDS
+
+
 def free(entries: Sequence[Entry]) -> None:
     # A run that has only just begun has no record yet to say what it needs.
-    if any(map(scratch.is_held, (storage.home() / "locks").glob("*"))):
+    if _anything_running(storage.state_root()):
         raise ClearwayError("a run or sweep is going on; nothing is freed until it ends")
     for uri in (uri for entry in entries for uri in entry.remove):
         storage.remove_all(uri)
