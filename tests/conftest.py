@@ -10,10 +10,11 @@ settings.load_profile("seeded")
 # A shell starts background jobs with Ctrl-C ignored, which the tests of Ctrl-C would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "CLEARWAY_STORAGE", "CLEARWAY_NETWORKS"):
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "CLEARWAY_STORAGE"):
     os.environ.pop(name, None)
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
+    CLEARWAY_NETWORKS="stored.network:Tiny,evaluation.samples:Shift",  # The tests' own.
     HF_HUB_DISABLE_TELEMETRY="1",
     MLFLOW_DISABLE_TELEMETRY="true",
     ORT_DISABLE_TELEMETRY="1",
