@@ -8,8 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from clearway import ClearwayError, load, memory
-from clearway.restoration import devices
+from clearway import ClearwayError, devices, load, memory
 from clearway.restoration.job import restore_files
 from clearway.restoration.plan import plan_restore
 from clearway.restoration.restorer import Restorer, choose_device

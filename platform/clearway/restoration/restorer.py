@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clearway.devices import choose_device
 from clearway.memory import release_freed_memory
 from clearway.restoration.acceleration import Replayed, with_half_weights
-from clearway.restoration.devices import choose_device
 from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
 from clearway_models.errors import ClearwayError
