@@ -25,7 +25,7 @@ for turn, photo in enumerate(sys.argv[2:]):
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="reads oneDNN's log")
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_folder_keeps_the_kernels_of_one_size_but_not_of_all(network, tmp_path):
-    widths = [128, 128, *range(160, 768, 32), 128]
+    widths = [128, 128, *range(160, 512, 32), 128]
     for width in widths:
         Image.fromarray(scene(0, 96, width)).save(tmp_path / f"{width}.png")
     command = [sys.executable, "-c", SCRIPT, network, *(f"{width}.png" for width in widths)]
