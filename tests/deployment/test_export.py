@@ -76,8 +76,9 @@ def test_the_check_rejects_a_model_that_differs(exported):
         check_onnx(exported[0].read_bytes(), random_weights("default", seed=1).build())
 
 
-def test_a_network_that_cannot_be_exported_is_named(tmp_path):
+def test_a_network_that_cannot_be_exported_is_named(tmp_path, monkeypatch):
     name = f"{__name__}:Branching"
+    monkeypatch.setenv("CLEARWAY_NETWORKS", name)
     with pytest.raises(ClearwayError, match="Branching' cannot be exported"):
         export_onnx(Weights(name, {}, {}), str(tmp_path / "model.onnx"))
     assert not (tmp_path / "model.onnx").exists()

@@ -31,6 +31,7 @@ def _config_and_weights(
             f"--from: {model} is a '{weights.network}' network, and this recipe trains "
             f"'{config.network.name}'; name its recipe"
         )
+    weights.build()  # Holds the file's options against its tensors before they are adopted.
     typed = {
         key: value
         for key, value in config.network.options.items()

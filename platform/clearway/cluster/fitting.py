@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
@@ -19,6 +18,7 @@ from clearway.cluster.placement import Placement, readers
 from clearway.cluster.process_group import ProcessGroup
 from clearway.datasets.building import Mapper
 from clearway.outages import expect_answers
+from clearway.scratch import scratch_folder
 from clearway.training.loop import Job, Progress, Training
 from clearway.training.team import Team
 from clearway_models.errors import ClearwayError
@@ -146,7 +146,7 @@ def relay(outcome: Future[Any], mailbox: Any, stop: threading.Event) -> Iterator
 def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progress]:
     """Train until the job ends, or until `stop` is set and a checkpoint is saved."""
     mailbox = start_here(Mailbox)
-    with TemporaryDirectory(prefix="clearway-train-") as scratch:
+    with scratch_folder() as scratch:
         outcome = in_background(build_trainer(_work, job, placement, mailbox, scratch))
         try:
             yield from relay(outcome, mailbox, stop)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from clearway.devices import choose_device
 from clearway.media.hub import load_vision_model
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import from_disparity
@@ -24,7 +25,7 @@ def load_depth_model(name: str) -> tuple[Any, Any]:
         processor, model = load_vision_model(name, "AutoModelForDepthEstimation", "depth model")
     except ClearwayError as error:
         raise ClearwayError(f"depth.model: {error}") from error
-    return processor, model.to("cuda" if torch.cuda.is_available() else "cpu")
+    return processor, model.to(choose_device(None))
 
 
 @torch.no_grad()

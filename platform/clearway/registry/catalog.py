@@ -54,7 +54,7 @@ def read_record(text: str, owner: Version) -> dict[str, Any]:
     try:
         record = json.loads(text)
         is_newer = record.pop("version") > RECORD_VERSION
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ClearwayError(f"{owner}: one of its clearway.* tags is damaged: {text}") from error
     if is_newer:
         raise ClearwayError(f"{owner}: its records need a newer Clearway")

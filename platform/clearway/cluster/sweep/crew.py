@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import wait
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
@@ -15,6 +15,7 @@ from clearway.cluster import fitting
 from clearway.cluster.placement import Placement
 from clearway.cluster.sweep.reservations import release_orphaned
 from clearway.cluster.sweep.worker import KeptData, run_trial
+from clearway.scratch import scratch_folder
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 
@@ -77,8 +78,9 @@ class Crew:
     def _start(self, job: Job) -> Any:
         release_orphaned()
         desk = fitting.start_here(Desk)
-        self.scratch = TemporaryDirectory(prefix="clearway-train-")
-        trainer = fitting.build_trainer(_work_through, job, self.placement, desk, self.scratch.name)
+        self.scratch = ExitStack()
+        folder = self.scratch.enter_context(scratch_folder())
+        trainer = fitting.build_trainer(_work_through, job, self.placement, desk, folder)
         self.outcome = fitting.in_background(trainer)
         return desk
 
@@ -101,5 +103,5 @@ class Crew:
         if self.desk is not None:
             ray.get(self.desk.dismiss.remote())
             wait([self.outcome])
-            self.scratch.cleanup()
+            self.scratch.close()
             self.desk = None

@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-from tempfile import TemporaryDirectory
 
 from ray import tune
 
@@ -15,6 +14,7 @@ from clearway.cluster.sweep.ledger import Ledger
 from clearway.cluster.sweep.pruning import Pruner
 from clearway.cluster.sweep.searcher import SweepSearcher
 from clearway.cluster.sweep.trainable import TrialRunner
+from clearway.scratch import scratch_folder
 
 RUNNER_CPUS = 0.01  # It only waits for Ray Train's workers, which reserve their own.
 TUNE_SETTINGS = {
@@ -34,7 +34,7 @@ def run_trials(
     searcher = SweepSearcher(ledger, stop)
     rounds = ledger.job.config.validation.rounds
     # The sweep's own record is what a rerun reads, so Tune's files are scratch.
-    with TemporaryDirectory(prefix="clearway-tune-") as scratch, variables(TUNE_SETTINGS):
+    with scratch_folder() as scratch, variables(TUNE_SETTINGS):
         tune.Tuner(
             tune.with_resources(TrialRunner, {"cpu": RUNNER_CPUS}),
             param_space={"placement": list(placement)},

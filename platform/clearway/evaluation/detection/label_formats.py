@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
-import yaml
-
 from clearway import storage
+from clearway.config.parsing import parse_yaml
 from clearway.evaluation.detection.boxes import Box
 from clearway_models.errors import ClearwayError
 
@@ -50,8 +49,8 @@ def read_yolo_classes(uri: str) -> dict[int, str]:
     """Class names by number, from a name a line or from the `names` of a YAML file."""
     with _parsing(uri, "YOLO class names"):
         if uri.lower().endswith((".yaml", ".yml")):
-            # BaseLoader keeps every value text: a class may be called `no`.
-            document = yaml.load(storage.read_bytes(uri), yaml.BaseLoader) or {}
+            # Every value stays text: a class may be called `no`.
+            document = parse_yaml(storage.read_bytes(uri), uri, typed=False) or {}
             names = document["names"]
         else:
             names = "\n".join(_lines(uri)).strip().splitlines()
@@ -148,6 +147,5 @@ def _parsing(place: str, expected: str) -> Iterator[None]:
         SyntaxError,
         RecursionError,
         OverflowError,
-        yaml.YAMLError,
     ) as error:
         raise ClearwayError(f"{place}: not {expected}: {error}") from error
