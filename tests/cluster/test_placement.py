@@ -19,6 +19,15 @@ def cluster_of(monkeypatch):
     return describe
 
 
+def test_the_device_can_be_chosen(cluster_of):
+    cluster_of((8, 2))
+    assert place(None, device="cpu") == Placement(1, False, 8)
+    assert place(None, device="cuda") == Placement(2, True, 1)
+    cluster_of((8, 0))
+    with pytest.raises(ClearwayError, match="cannot train on 'cuda'; choose from: cpu"):
+        place(None, device="cuda")
+
+
 def test_each_gpu_gets_a_worker(cluster_of):
     cluster_of((4, 0), (32, 4), (32, 4))
     assert place(None) == Placement(8, True, 1)

@@ -65,7 +65,6 @@ def test_the_demo_learns_is_tracked_and_restores_from_the_registry(tmp_path):
     "recipe", ["dadfnet", pytest.param("cross-consistency", marks=pytest.mark.slow)]
 )
 def test_a_paper_network_trains_on_two_workers(photos, recipe):
-    # Each checkpoint fails the run unless the workers' weights are identical.
     result = result_of("train", recipe, "--photos", photos, "--workers", 2, "--steps", 4, *SMALL)
     assert (result["model"], result["workers"]) == (f"models:/{recipe}/1", 2)
 

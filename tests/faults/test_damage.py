@@ -84,7 +84,8 @@ def test_a_kill_during_a_write_keeps_the_last_checkpoint(halfway):
         1000
     ]
     with claim(job.folder, "run"):
-        assert contents(job.folder) == before
+        pass
+    assert contents(job.folder) == before
 
 
 def test_a_full_disk_leaves_no_half_dataset(dataset, tmp_path):

@@ -23,6 +23,7 @@ from clearway.restoration.loading import read_weights
 from clearway.training import lease
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint, best_record
 from clearway.training.runs import Run, claim, describe
+from clearway.training.schedule import total_steps
 from clearway.training.upgrades import take_up
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here
 from support import ROOT, random_weights
@@ -38,6 +39,15 @@ def dataset(tmp_path_factory):
 def as_run(*arguments, start=None, **data):
     config, options, _ = training_request(arguments, DataOptions(**data), None, start)
     return settled(config, options)
+
+
+def test_the_length_that_is_given_last_counts(tmp_path):
+    (tmp_path / "mine.yaml").write_text("train: {epochs: 2}")
+    for argument in ("train.epochs=2", str(tmp_path / "mine.yaml")):
+        assert total_steps(as_run(argument, photos="any").train, samples=320) == 20
+    assert as_run(str(tmp_path / "mine.yaml"), "train.steps=7", photos="any").train.steps == 7
+    with pytest.raises(ClearwayError, match="give only one"):
+        as_run("train.epochs=2", "train.steps=7", photos="any")
 
 
 def test_a_dataset_decides_what_it_was_made_with(dataset, tmp_path):

@@ -152,7 +152,7 @@ class DefaultNetwork(Network):
         The first is mean colour (3 channels) and confidence (1), and from revision 2 the log of
         the exposure's gain (1) and how far colours may change (1).
         """
-        small = F.interpolate(image, (self.thumbnail,) * 2, mode="bilinear", antialias=True)
+        small = F.interpolate(image, THUMBNAILS[self.revision], mode="bilinear", antialias=True)
         reading = metering.read(small, self.revision)
         survey, summary = self._surveyed(reading)
         whole = [reading.mean, reading.confidence]

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clearway.cluster.inputs import DataOptions
-from clearway.config.recipes import load_config, parse_overrides, recipe_names, split_arguments
+from clearway.config.recipes import (
+    RECIPES,
+    load_config,
+    parse_overrides,
+    recipe_names,
+    split_arguments,
+)
 from clearway.config.schema import Config, NetworkChoice
 from clearway.config.trees import flatten
 from clearway.datasets.demo import demo_photos
@@ -15,7 +21,8 @@ from clearway_models.networks import NETWORKS, network_options
 from clearway_models.weights import Weights
 
 # What makes any recipe short enough for a demo.
-DEMO_SETTINGS = ["train.steps=60", "train.crop=96", "train.batch=4", "data.size=256"]
+DEMO_SETTINGS = ["train.crop=96", "train.batch=4", "data.size=256"]
+DEMO_LENGTH = "train.steps=60"
 
 
 def _config_and_weights(
@@ -47,7 +54,8 @@ def _config_and_weights(
 
 def _asked(config: Config, overrides: Sequence[str]) -> frozenset[str]:
     """The keys that were typed, and those that the user's recipe gives a value of its own."""
-    shipped = [flatten(load_config(each).model_dump(mode="json")) for each in recipe_names()]
+    recipes = [*recipe_names(), *map(str, (RECIPES / "released").glob("*.yaml"))]
+    shipped = [flatten(load_config(each).model_dump(mode="json")) for each in recipes]
     own = {
         key
         for key, value in flatten(config.model_dump(mode="json")).items()
@@ -65,8 +73,12 @@ def training_request(
 ) -> tuple[Config, DataOptions, Weights | None]:
     recipe, overrides = split_arguments(arguments)
     typed = overrides
+    lengths = flatten(parse_overrides(typed))
+    if "train.epochs" in lengths and (steps or lengths.get("train.steps")):
+        raise ClearwayError("train.epochs and the steps both set the run's length; give only one")
     if is_demo(data):
-        overrides = ["name=demo", *(DEMO_SETTINGS if recipe else []), *overrides]
+        short = [*DEMO_SETTINGS, *([] if "train.epochs" in lengths else [DEMO_LENGTH])]
+        overrides = ["name=demo", *(short if recipe else []), *overrides]
         recipe = recipe or "demo"
     config, initial = _config_and_weights(recipe, overrides, steps, start_from)
     if is_demo(data):

@@ -50,6 +50,8 @@ def load_experiment(experiment: str, overrides: Sequence[str], steps: int) -> Ex
     """`overrides` apply to every run. They outrank the file's settings, but not a run's own."""
     file, name = _read(experiment), PurePosixPath(experiment).stem.replace(" ", "-")
     common = flatten(file.settings) | flatten(parse_overrides(overrides))
+    for key in common.keys() & {"train.epochs", "train.steps", "validation.rounds"}:
+        raise ClearwayError(f"{key}: has no effect, as every run takes --steps and is scored once")
     dataset = changed(load_config(file.dataset), common)
     # One validation, at the end: choosing a best checkpoint would select on the scored photos.
     equal = {group: dataset.model_dump(mode="json")[group] for group in SHARED_GROUPS}

@@ -56,6 +56,8 @@ def _layer(base: Tree, changes: Tree) -> Tree:
         base = {**base, "network": {}}
     if new.get("objective", old.get("objective")) != old.get("objective"):
         base = {**base, "loss": {}}
+    if "train.epochs" in new and "train.steps" not in new:
+        base = merge(base, {"train.steps": None})  # The later of the two lengths counts.
     return merge(base, _with_numbers(changes))
 
 
@@ -103,7 +105,10 @@ def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Con
 
 def changed(config: Config, changes: Tree) -> Config:
     """`config` with other values for some dotted keys, checked as a recipe is."""
-    return validated(_layer(config.model_dump(mode="json"), changes), config.name)
+    tree = config.model_dump(mode="json")
+    # The check of depth maps must still know whether the user stated their kind.
+    tree["depth"] = config.depth.model_dump(exclude_unset=True)
+    return validated(_layer(tree, changes), config.name)
 
 
 def as_recipe(config: Config) -> str:

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -25,10 +26,10 @@ def _listening(host: str, port: int) -> bool:
 
 
 @contextmanager
-def mlflow_server(host: str, port: int) -> Iterator[tuple[str, Callable[[], None]]]:
+def mlflow_server(host: str, port: int) -> Iterator[tuple[str, Callable[[], object]]]:
     """Yields the address, and a call that blocks while all is well. Port 0 is any free one."""
     if tracking_uri().startswith(("http", "databricks")):
-        yield storage.redact(tracking_uri()), signal.pause
+        yield storage.redact(tracking_uri()), threading.Event().wait
         return
     with storage.naming(f"--mlflow-port {port}"), socket.create_server((host, port)) as listener:
         port = listener.getsockname()[1]

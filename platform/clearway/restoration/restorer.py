@@ -13,6 +13,7 @@ from clearway.memory import release_freed_memory
 from clearway.restoration.acceleration import Replayed, with_half_weights
 from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
+from clearway_models.compiling import can_compile
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import ImportedNetwork
 from clearway_models.networks.base import Network, Window
@@ -107,7 +108,7 @@ class Restorer:
         self._survey_whole: Callable[..., Tensor] = self._survey
         self._run_whole: Callable[..., tuple[Tensor, Tensor]] = self._run
         if self._cuda and self._trusted:
-            compiled = count >= COMPILE_FROM_FRAMES
+            compiled = count >= COMPILE_FROM_FRAMES and can_compile(self.device)
             self._survey_whole = Replayed(self._survey, compiled)
             self._run_whole = Replayed(self._run, compiled)
 

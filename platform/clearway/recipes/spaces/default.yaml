@@ -3,6 +3,7 @@ optimizer.rate: log(1e-4, 4e-3)
 loss:
   log_error: log(0.01, 0.2)
   gradient: log(0.1, 2)
+  flat: log(1, 30)
   zoom: log(0.05, 1)
 synthesis:
   scene.share: uniform(0, 1)
