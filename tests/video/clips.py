@@ -24,18 +24,24 @@ class Unchanged(Network):
         return tile
 
 
-class InterruptedAfter(Network):
-    """Presses Ctrl-C once it has restored `frames` frames."""
+class Meanwhile(Network):
+    """Calls `event` once it has restored `frames` frames."""
 
-    def __init__(self, frames):
+    def __init__(self, frames, event):
         super().__init__()
         self.frames_left = frames
+        self.event = lambda: event()  # A restorer copies its network, but not a function.
 
     def restore(self, tile, context, window=None):
-        if not self.frames_left:
-            signal.raise_signal(signal.SIGINT)
         self.frames_left -= 1
+        if self.frames_left == -1:
+            self.event()
         return tile
+
+
+class InterruptedAfter(Meanwhile):
+    def __init__(self, frames, number=signal.SIGINT):
+        super().__init__(frames, lambda: signal.raise_signal(number))
 
 
 def copy_through(source, destination, network=None, **options):
@@ -98,19 +104,19 @@ def _add_tone(file, codec, seconds):
 
 
 def read_clip(path):
-    with av.open(str(path)) as file:
+    with av.open(path) as file:
         stream = file.streams.video[0]
         frames = list(file.decode(stream))
         return SimpleNamespace(
             frames=frames,
             times=[frame.pts * frame.time_base for frame in frames],
-            duration=file.duration / av.time_base,
+            duration=(file.duration or 0) / av.time_base,
             aspect=stream.sample_aspect_ratio,
         )
 
 
 def audio_packets(path):
-    with av.open(str(path)) as file:
+    with av.open(path) as file:
         return [(p.pts * p.time_base, bytes(p)) for p in file.demux(audio=0) if p.size]
 
 

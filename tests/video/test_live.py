@@ -7,6 +7,7 @@ import traceback
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import av
 import numpy as np
 import pytest
 
@@ -75,36 +76,40 @@ def serving(data, *, live=True, status=200, stall=False):
             server.shutdown()
 
 
+def record_until_closed(url, folder, network=None):
+    with pytest.raises(ClearwayError, match=r"lost at .*the source closed"):
+        copy_through(url, folder / "out.mp4", network)
+    return folder / "out.partial.mp4"
+
+
 def test_a_slow_model_drops_late_frames_and_says_how_many(transport_stream, tmp_path, capsys):
     with serving(transport_stream) as url:
-        result = copy_through(url, tmp_path / "out.mp4", Slow())
-    times = read_clip(tmp_path / "out.mp4").times
-    assert result["live"]
-    assert result["dropped"] > 0
-    assert len(times) == result["frames"] == COUNT - result["dropped"]
+        kept = record_until_closed(url, tmp_path, Slow())
+    times = read_clip(kept).times
+    assert len(times) < COUNT
     # The frames that are kept keep their places, so the sound stays in step.
     assert times[0] < 0.1
     assert float(times[-1] - times[0]) == pytest.approx((COUNT - 1) / 25)
-    assert len(audio_packets(tmp_path / "out.mp4")) >= 110
+    assert len(audio_packets(kept)) >= 110
     said = capsys.readouterr().err
-    assert f"dropped {result['dropped']} late frames of {COUNT}" in said
-    assert not any(secret in said + str(result) for secret in SECRETS)
+    assert f"dropped {COUNT - len(times)} late frames of {COUNT}" in said
+    assert not any(secret in said for secret in SECRETS)
 
 
-def test_a_file_on_a_web_server_loses_no_frame(tmp_path):
-    data = write_clip(tmp_path / "in.mp4", panning(12)).read_bytes()
+@pytest.mark.parametrize("name", ["in.mp4", "without_duration.h264"])
+def test_a_file_on_a_web_server_loses_no_frame(tmp_path, name):
+    data = write_clip(tmp_path / name, panning(12)).read_bytes()
     with serving(data, live=False) as url:
         result = copy_through(url, tmp_path / "out.mp4", Slow())
     assert (result["live"], result["frames"], result["dropped"]) == (False, 12, 0)
 
 
-def test_motion_jpeg_is_timed_by_its_arrival(tmp_path):
+def test_motion_jpeg_is_timed_by_its_arrival(tmp_path, capsys):
     file = io.BytesIO()
     write_clip(file, panning(40), format="mpjpeg", codec="mjpeg", pix_fmt="yuvj420p")
     with serving(file.getvalue()) as url:
-        result = copy_through(url, tmp_path / "out.mp4")
-    times = read_clip(tmp_path / "out.mp4").times
-    assert result["frames"] + result["dropped"] == 40
+        times = read_clip(record_until_closed(url, tmp_path)).times
+    assert f"dropped {40 - len(times)} late frames of 40" in capsys.readouterr().err
     assert any(each * 25 % 1 for each in times)  # FFmpeg would have assumed 25 a second.
 
 
@@ -112,13 +117,15 @@ def test_an_interrupt_is_the_normal_end_of_a_recording(transport_stream, tmp_pat
     with serving(transport_stream) as url:
         result = copy_through(url, tmp_path / "out.mkv", InterruptedAfter(5))
     assert result["frames"] == len(read_clip(tmp_path / "out.mkv").frames) == 5
+    assert result["live"]
+    assert not any(secret in str(result) for secret in SECRETS)
 
 
 def test_a_live_source_carries_on_after_damage(transport_stream, tmp_path, capsys):
     middle = len(transport_stream) // 2
     with serving(transport_stream[:middle] + transport_stream[middle + 3000 :]) as url:
-        copy_through(url, tmp_path / "out.mp4")
-    assert read_clip(tmp_path / "out.mp4").times[-1] > 2.3
+        kept = record_until_closed(url, tmp_path)
+    assert read_clip(kept).times[-1] > 2.3
     assert "passed over damaged data" in capsys.readouterr().err
 
 
@@ -153,6 +160,11 @@ def test_a_refusal_is_reported_without_the_credentials(tmp_path):
 )
 def test_no_place_in_a_url_gives_a_secret_away(url):
     assert not any(secret in label(url) for secret in SECRETS)
+
+
+def test_a_url_that_ffmpeg_quotes_gives_no_secret_away():
+    logs = [(av.logging.ERROR, "hls", "Cannot load 'http://operator:hunter2@127.0.0.1/?k=t0ken'\n")]
+    assert video_input.complaint_of("hls", logs) == "Cannot load 'http://127.0.0.1"
 
 
 def test_a_full_live_queue_keeps_the_newest():

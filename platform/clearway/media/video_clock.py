@@ -1,8 +1,17 @@
 """Keeps a stream's timestamps, and mends those that no muxer would accept."""
 
+from collections.abc import Iterable
 from fractions import Fraction
+from itertools import pairwise
+from statistics import median_low
 
 RESTART_SECONDS = 0.5  # A longer step back is a clock that restarted, as in joined recordings.
+
+
+def measured_rate(ticks: Iterable[int], time_base: Fraction) -> Fraction | None:
+    """Frames a second, from a few timestamps in any order."""
+    steps = [later - earlier for earlier, later in pairwise(sorted(set(ticks)))]
+    return (1 / (median_low(steps) * time_base)).limit_denominator(1001) if steps else None
 
 
 def timecode(seconds: float) -> str:

@@ -1,10 +1,13 @@
 """Opens a file, a camera or a stream with FFmpeg, and words FFmpeg's failures."""
 
 import logging
+import re
+import ssl
 from contextlib import ExitStack
 from typing import Any
 
 import av
+import certifi
 from av.container import InputContainer
 
 from clearway import storage
@@ -31,7 +34,9 @@ def open_container(source: str, stack: ExitStack) -> InputContainer:
     if camera := video_source.camera(source):
         target, settings = camera[1], {"format": camera[0], "timeout": TIMEOUT_SECONDS}
     elif video_source.is_url(source):
-        settings = {"container_options": STREAM_OPTIONS, "timeout": TIMEOUT_SECONDS}
+        # PyAV's own TLS library knows no authorities. Python's heeds SSL_CERT_FILE.
+        trusted = {"ca_file": ssl.get_default_verify_paths().cafile or certifi.where()}
+        settings = {"container_options": STREAM_OPTIONS | trusted, "timeout": TIMEOUT_SECONDS}
     elif storage.is_local(source):
         target = storage.absolute(source)
     else:
@@ -41,14 +46,13 @@ def open_container(source: str, stack: ExitStack) -> InputContainer:
     return stack.enter_context(av.open(target, "r", metadata_errors="replace", **settings))
 
 
-def demuxer_complaint(container: InputContainer, logs: list[Any]) -> str | None:
-    """The first error that the container's own demuxer logged."""
-    errors = (
-        text
-        for level, sender, text in logs
-        if level <= av.logging.ERROR and sender == container.format.name
+def complaint_of(part: str, logs: list[Any]) -> str | None:
+    """The first error that one part of FFmpeg, such as a demuxer, logged."""
+    errors = (text for level, sender, text in logs if level <= av.logging.ERROR and sender == part)
+    return (
+        re.sub(r"\w+://.*", lambda url: video_source.label(url[0]), next(errors, "")).strip()
+        or None
     )
-    return next(errors, "").strip() or None
 
 
 def cause_of(error: Exception) -> str:

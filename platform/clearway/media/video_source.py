@@ -6,6 +6,8 @@ from pathlib import PurePosixPath
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".ogv", ".mxf"),
     *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".y4m", ".h264", ".h265", ".hevc", ".mjpeg"),
+    *(".dav", ".264", ".265", ".avc", ".asf", ".m2t", ".m2v", ".vob", ".tod", ".dv", ".mjpg"),
+    *(".3g2", ".f4v", ".qt", ".divx", ".ivf"),
 }
 STREAM_SCHEMES = {"rtsp", "rtsps", "rtmp", "rtmps", "rtp", "tcp", "udp"}
 WEB_SCHEMES = {"http", "https"}  # These serve files and streams alike.

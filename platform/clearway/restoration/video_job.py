@@ -29,11 +29,12 @@ def restore_video(
     strength: float = 1.0,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Restore `source` into the file `destination`, and say what was done.
+    """Restore `source` into `destination`, a file, a FIFO or `-`, and say what was done.
 
     If a file is damaged or interrupted, what was restored is kept as `NAME.partial.SUFFIX`.
-    An interrupt is the normal end of a live source.
+    An interrupt is the normal end of a live source, and one that ends by itself is an error.
     """
+    from clearway.media.video_pipe import is_pipe
     from clearway.media.video_writer import output_format
     from clearway.restoration.video import VideoRestorer
     from clearway.restoration.video_pipeline import transcode
@@ -41,10 +42,12 @@ def restore_video(
     source, destination = os.fspath(source), os.fspath(destination)
     if video_source.is_url(destination):
         raise ClearwayError(f"{video_source.label(destination)}: the output must be a file")
-    output_format(destination)
-    if storage.exists(destination):
-        if storage.identity(source) == storage.identity(destination):
-            raise ClearwayError(f"{destination}: is the input, which is never overwritten")
-        if not overwrite:
-            raise ClearwayError(f"{destination}: already exists; pass --overwrite to replace it")
-    return transcode(VideoRestorer(restorer, strength), source, destination)
+    if not is_pipe(destination):
+        output_format(destination)
+        if storage.exists(destination):
+            name = storage.redact(destination)
+            if storage.identity(source) == storage.identity(destination):
+                raise ClearwayError(f"{name}: is the input, which is never overwritten")
+            if not overwrite:
+                raise ClearwayError(f"{name}: already exists; pass --overwrite to replace it")
+    return transcode(VideoRestorer(restorer, strength), source, destination, overwrite)

@@ -1,23 +1,27 @@
 """Runs decoding, motion, the network and encoding side by side, from a source to a file."""
 
 import signal
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any, Protocol
 
 import av
 import numpy as np
 
+from clearway import storage
 from clearway.media.video_draft import Draft
 from clearway.media.video_input import cause_of
+from clearway.media.video_pipe import Pipe, is_pipe, open_pipe
 from clearway.media.video_pixels import Converter, Layout
 from clearway.media.video_reader import VideoReader, open_video
+from clearway.media.video_survivors import playable_frames
 from clearway.media.video_writer import VideoWriter
 from clearway.memory import reuse_freed_memory
-from clearway.progress import console, progress_bar
+from clearway.progress import Report, console, progress_bar
+from clearway.restoration.video_signals import one_interrupt
 from clearway.restoration.video_threads import Ahead, Behind, Item, paced
 from clearway_models.errors import ClearwayError
 
@@ -30,31 +34,30 @@ class FrameFilter(Protocol):
     def apply(self, frame: np.ndarray, observed: Any) -> np.ndarray: ...
 
 
-def transcode(frame_filter: FrameFilter, source: str, destination: str) -> dict[str, Any]:
+def transcode(
+    frame_filter: FrameFilter, source: str, destination: str, overwrite: bool = False
+) -> dict[str, Any]:
     started = time.monotonic()
     reuse_freed_memory()
-    with _one_interrupt(), open_video(source) as reader:
+    with ExitStack() as stack:
+        pipe = stack.enter_context(open_pipe(destination)) if is_pipe(destination) else None
+        # A second signal must not cut short the closing of a file, but a pipe may be stuck.
+        listen = stack.enter_context(one_interrupt(signal.SIG_DFL if pipe else signal.SIG_IGN))
+        reader = stack.enter_context(open_video(source))
         if reader.container.streams.subtitles:
             console.print(f"{reader.name}: subtitles are not carried over")
         frame_filter.expect_frames(reader.expected_frames or 0)
-        pipeline, draft = Pipeline(reader, frame_filter), Draft(destination)
-        try:
-            pipeline.run(draft)
-        except KeyboardInterrupt:
-            if not (reader.live and pipeline.written):
-                console.print(f"{reader.name}: interrupted; {_salvage(draft, pipeline.written)}")
-                raise
-        except ClearwayError as error:
-            raise ClearwayError(f"{error}; {_salvage(draft, pipeline.written)}") from None
-        except (av.FFmpegError, OSError) as error:
-            failure = f"{destination}: cannot be made from {reader.name}: {cause_of(error)}"
-            raise ClearwayError(f"{failure}; {_salvage(draft, pipeline.written)}") from None
-        draft.publish(whole=True)
+        # The bar and the notices come last, as they fail once the terminal has closed.
+        with progress_bar(reader.name.rpartition("/")[2], reader.expected_frames) as report:
+            pipeline = Pipeline(reader, frame_filter, report)
+            failure = _deliver(pipeline, pipe or Draft(destination, overwrite), destination, listen)
         _report_losses(reader, pipeline)
+    if failure:
+        raise ClearwayError(storage.redact(failure))
     seconds = time.monotonic() - started
     return {
         "input": reader.name,
-        "output": destination,
+        "output": storage.redact(destination),
         "live": reader.live,
         "frames": pipeline.written,
         "dropped": pipeline.dropped,
@@ -64,8 +67,8 @@ def transcode(frame_filter: FrameFilter, source: str, destination: str) -> dict[
 
 
 class Pipeline:
-    def __init__(self, reader: VideoReader, frame_filter: FrameFilter) -> None:
-        self.reader, self.frame_filter = reader, frame_filter
+    def __init__(self, reader: VideoReader, frame_filter: FrameFilter, report: Report) -> None:
+        self.reader, self.frame_filter, self.report = reader, frame_filter, report
         self._decoded: Ahead[av.VideoFrame] | None = None
         self._writer: VideoWriter | None = None
 
@@ -77,7 +80,7 @@ class Pipeline:
     def dropped(self) -> int:
         return self._decoded.dropped if self._decoded else 0
 
-    def run(self, draft: Draft) -> None:
+    def run(self, target: Path | Pipe) -> None:
         """However this ends, every restored frame is encoded and the file is closed."""
         reader = self.reader
         frames = paced(reader.frames(), lambda f: f.time) if reader.live else reader.frames()
@@ -86,7 +89,7 @@ class Pipeline:
             decoded = iter(self._decoded)
             first = next(decoded)
             converter = Converter(Layout.of(first))
-            self._writer = writer = VideoWriter(draft.path, reader, converter.layout)
+            self._writer = writer = VideoWriter(target, reader, converter.layout)
             stages.callback(writer.close)
             encoding = stages.enter_context(closing(Behind()))
             converting = stages.enter_context(closing(Behind()))
@@ -103,51 +106,63 @@ class Pipeline:
             observed = ahead(
                 (f, rgb, self.frame_filter.observe(rgb, f.time)) for f, rgb in pictures
             )
-            with progress_bar(reader.name.rpartition("/")[2], reader.expected_frames) as report:
-                for done, (frame, picture, motion) in enumerate(observed, 1):
-                    restored = self.frame_filter.apply(picture, motion)
-                    converting.submit(store, restored, frame.pts, frame.duration)
-                    report(done, f"{self.dropped} dropped" if reader.live else "")
+            for done, (frame, picture, motion) in enumerate(observed, 1):
+                restored = self.frame_filter.apply(picture, motion)
+                converting.submit(store, restored, frame.pts, frame.duration)
+                self.report(done, f"{self.dropped} dropped" if reader.live else "")
+
+
+def _deliver(
+    pipeline: Pipeline, output: Draft | Pipe, destination: str, listen: Callable[[], None]
+) -> str | None:
+    """Run `pipeline`, and say what went wrong. What was restored is kept, and its place named."""
+    reader, whole = pipeline.reader, False
+    try:
+        try:
+            pipeline.run(output.path if isinstance(output, Draft) else output)
+        except KeyboardInterrupt:
+            if not (reader.live and pipeline.written):
+                raise
+        finally:
+            if not storage.is_local(destination):
+                listen()  # The file is closed, and its upload may wait a long time.
+        whole = True
+        if isinstance(output, Draft):
+            output.publish()
+    except ClearwayError as error:
+        return f"{error}; {_salvage(output, pipeline.written, whole)}"
+    except (av.FFmpegError, OSError) as error:
+        failure = f"{destination}: cannot be made from {reader.name}: {cause_of(error)}"
+        if isinstance(output, Draft):
+            failure += f"; {_salvage(output, playable_frames(output.path), whole)}"
+        return failure
+    except BaseException:
+        kept = _salvage(output, pipeline.written, whole)
+        console.print(storage.redact(f"{reader.name}: interrupted; {kept}"))
+        raise
+    return None
+
+
+def _salvage(output: Draft | Pipe, frames: int, whole: bool) -> str:
+    if isinstance(output, Pipe):
+        return f"{frames} frames were written"
+    if not frames:
+        output.discard()
+        return "nothing was written"
+    if not whole:
+        with suppress(ClearwayError, KeyboardInterrupt):  # Then the local file is named.
+            output.keep()
+    return f"{'all' if whole else 'the first'} {frames} frames are in {output.place}"
 
 
 def _report_losses(reader: VideoReader, pipeline: Pipeline) -> None:
     if reader.live:
         total = pipeline.written + pipeline.dropped
         console.print(f"{reader.name}: dropped {pipeline.dropped} late frames of {total}")
+    if reader.deinterlacer.count:
+        console.print(f"{reader.name}: deinterlaced {reader.deinterlacer.count} frames")
     if reader.faults:
         console.print(f"{reader.name}: passed over damaged data {reader.faults} times")
     # MPEG-TS has no index to check against, so a loss looks like an uneven frame rate.
     if reader.first_gap and reader.container.format.name == "mpegts":
         console.print(f"{reader.name}: frames may be missing from it, first at {reader.first_gap}")
-
-
-def _salvage(draft: Draft, frames: int) -> str:
-    if not frames:
-        draft.discard()
-        return "nothing was written"
-    return f"the first {frames} frames are in {draft.publish(whole=False)}"
-
-
-@contextmanager
-def _one_interrupt() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C, and a second signal cannot cut short the closing of the file."""
-    settable = threading.current_thread() is threading.main_thread()
-    # A program's own handlers are left alone.
-    usual: dict[int, Any] = {
-        signal.SIGINT: signal.default_int_handler,
-        signal.SIGTERM: signal.SIG_DFL,
-    }
-    taken = [number for number in usual if settable and signal.getsignal(number) == usual[number]]
-
-    def interrupt(*_: Any) -> None:
-        for number in taken:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    for number in taken:
-        signal.signal(number, interrupt)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, usual[number])
