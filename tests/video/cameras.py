@@ -5,7 +5,8 @@ import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from fractions import Fraction
-from itertools import cycle
+from itertools import count
+from random import Random
 
 import av
 import yaml
@@ -64,21 +65,21 @@ class MediaMtx(Server):
         return f"{scheme}://{USER}:{password}@127.0.0.1:{port}/{path}{playlist}{query}"
 
     @contextmanager
-    def camera(self, path, rate=25, key_seconds=1, states_rate=True):
-        """Yields an event that unplugs the camera."""
+    def camera(self, path, rate=25, key_seconds=1, uneven=False):
+        """Yields an event that unplugs the camera. An `uneven` one stamps frames a little late."""
         unplugged, ready = threading.Event(), threading.Event()
 
         def publish():
             options = {"rtsp_transport": "tcp"}
             with av.open(self.address("rtsp", path), "w", "rtsp", options) as output:
-                encoding = {"tune": "zerolatency", "g": str(rate * key_seconds)}
-                if not states_rate:  # Then H.264 states the rate of its clock.
-                    encoding = {"preset": "veryfast", "rc-lookahead": "0", "g": encoding["g"]}
-                size = {"width": 96, "height": 64, "time_base": Fraction(1, 90000)}
-                stream = output.add_stream("libx264", rate, encoding, **size)
-                for number, picture in enumerate(cycle(panning(1))):
+                # Such a stream states the rate of its clock, and none for its frames.
+                encoding = {"preset": "ultrafast", "g": str(rate * key_seconds)}
+                settings = {"width": 96, "height": 64, "time_base": Fraction(1, 90000)}
+                stream = output.add_stream("libx264", rate, encoding, **settings)
+                picture, random = panning(1)[0], Random(0)
+                for number in count():
                     frame = av.VideoFrame.from_ndarray(picture)
-                    frame.pts, frame.time_base = number, Fraction(1, rate)
+                    frame.pts = int((number + uneven * random.uniform(0, 0.6)) * 90000 / rate)
                     for packet in stream.encode(frame):
                         output.mux(packet)
                         ready.set()

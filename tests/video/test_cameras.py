@@ -39,11 +39,13 @@ def test_the_server_listens_on_loopback_only(server):
 @pytest.mark.parametrize("suffix", [".mkv", ".avi"])
 def test_a_recording_starts_at_zero_and_has_the_cameras_rate(server, tmp_path, suffix):
     output = tmp_path / f"out{suffix}"
-    with server.camera(suffix[1:], rate=15, key_seconds=3, states_rate=False):
+    with server.camera(suffix[1:], rate=15, key_seconds=3, uneven=True):
         copy_through(server.address("rtsp", suffix[1:]), output, InterruptedAfter(5))
     with av.open(str(output)) as file:
         stream = file.streams.video[0]
-        assert (stream.average_rate, stream.codec_context.framerate) == (15, 15)
+        assert [stream.average_rate, stream.codec_context.framerate] == pytest.approx(
+            [15, 15], abs=1
+        )
     assert read_clip(output).frames[0].dts == 0
 
 

@@ -1,6 +1,7 @@
 """Streams and files served on loopback."""
 
 import io
+import ssl
 import threading
 import time
 import traceback
@@ -15,6 +16,7 @@ from clearway import ClearwayError
 from clearway.media import video_input
 from clearway.media.video_source import label
 from clearway.restoration.video_threads import Ahead, paced
+from video.cameras import self_signed
 from video.clips import (
     InterruptedAfter,
     Unchanged,
@@ -45,7 +47,7 @@ def transport_stream():
 
 
 @contextmanager
-def serving(data, *, live=True, status=200, stall=False):
+def serving(data, *, live=True, status=200, stall=False, tls=None):
     """Yields a URL with credentials. A live reply has no length, and trickles."""
     done = threading.Event()
 
@@ -58,7 +60,7 @@ def serving(data, *, live=True, status=200, stall=False):
                 self.send_header("Content-Range", f"bytes {start}-{len(data) - 1}/{len(data)}")
             self.end_headers()
             step = len(data) // COUNT + 1
-            with suppress(ConnectionError):
+            with suppress(OSError):
                 for offset in range(start, len(data), step):
                     self.wfile.write(data[offset : offset + step])
                     done.wait(0.02 * live)
@@ -68,9 +70,14 @@ def serving(data, *, live=True, status=200, stall=False):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        scheme = "https" if tls else "http"
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
-            yield f"http://operator:hunter2@127.0.0.1:{server.server_port}/camera?key=t0ken"
+            yield f"{scheme}://operator:hunter2@127.0.0.1:{server.server_port}/camera?key=t0ken"
         finally:
             done.set()
             server.shutdown()
@@ -102,6 +109,13 @@ def test_a_file_on_a_web_server_loses_no_frame(tmp_path, name):
     with serving(data, live=False) as url:
         result = copy_through(url, tmp_path / "out.mp4", Slow())
     assert (result["live"], result["frames"], result["dropped"]) == (False, 12, 0)
+
+
+def test_a_file_over_https_is_read_with_the_authorities_that_python_trusts(tmp_path, monkeypatch):
+    data, tls = write_clip(tmp_path / "in.mp4", panning(3)).read_bytes(), self_signed(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tls[0]))
+    with serving(data, live=False, tls=tls) as url:
+        assert copy_through(url, tmp_path / "out.mp4")["frames"] == 3
 
 
 def test_motion_jpeg_is_timed_by_its_arrival(tmp_path, capsys):

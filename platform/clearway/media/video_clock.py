@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
-from itertools import pairwise
-from statistics import median_low
 
 RESTART_SECONDS = 0.5  # A longer step back is a clock that restarted, as in joined recordings.
+REORDERED_FRAMES = 3  # Among the latest timestamps, those of B-frames may be yet to come.
 
 
 def measured_rate(ticks: Iterable[int], time_base: Fraction) -> Fraction | None:
     """Frames a second, from a few timestamps in any order."""
-    steps = [later - earlier for earlier, later in pairwise(sorted(set(ticks)))]
-    return (1 / (median_low(steps) * time_base)).limit_denominator(1001) if steps else None
+    times = sorted(set(ticks))[:-REORDERED_FRAMES]
+    if len(times) < 2:
+        return None
+    rate = (len(times) - 1) / ((times[-1] - times[0]) * time_base)
+    return Fraction(round(rate)) if rate > 3 else rate  # Cameras stamp their frames unevenly.
 
 
 def timecode(seconds: float) -> str:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 
 import av
 from av.container import InputContainer
@@ -23,7 +23,8 @@ from clearway_models.errors import ClearwayError
 MAX_WIDTH, MAX_HEIGHT = 8192, 4320
 USUAL_RATE = Fraction(25)
 CLOCK_RATE = 1000  # From here up, a stream's stated rate is that of its clock, not of its frames.
-MEASURED_FRAMES = 10
+MEASURED_FRAMES, MEASURED_SECONDS = 8, 1  # At least, to measure a rate.
+MOST_PACKETS_AHEAD = 500
 CLOSED = "the source closed"
 PLAYLISTS = ("hls", "dash")
 SHORTFALL_SECONDS = 0.25  # Sound may outlast the picture by this much.
@@ -112,12 +113,13 @@ class VideoReader:
         if not self.live or self._timed_here or (stated and stated < CLOCK_RATE):
             return stated or USUAL_RATE
         ahead, ticks = [], []
-        for packet in self._packets:
+        for packet in islice(self._packets, MOST_PACKETS_AHEAD):
             ahead.append(packet)
             if packet.stream is self.stream and packet.pts is not None:
                 ticks.append(packet.pts)
-            if len(ticks) == MEASURED_FRAMES or len(ahead) == 100 * MEASURED_FRAMES:
-                break
+                seconds = (max(ticks) - min(ticks)) * self.time_base
+                if len(ticks) >= MEASURED_FRAMES and seconds >= MEASURED_SECONDS:
+                    break
         self._packets = chain(ahead, self._packets)
         return measured_rate(ticks, self.time_base) or USUAL_RATE
 
