@@ -4,7 +4,6 @@ import io
 import os
 import pty
 import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -12,7 +11,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import islice
 from types import SimpleNamespace
 
@@ -26,6 +25,7 @@ from clearway.media.video_reader import open_video
 from clearway.media.video_survivors import playable_frames
 from clearway.media.video_writer import FORMATS, VideoWriter
 from cluster.servers import S3
+from faults.test_damage import room_for
 from video.clips import (
     InterruptedAfter,
     Meanwhile,
@@ -108,22 +108,12 @@ def test_uneven_times_and_sound_survive_many_fragments(tmp_path, suffix):
     assert audio_packets(output) == audio_packets(source)
 
 
-@contextmanager
-def disk_of(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm", ".avi", ".ts"])
 @pytest.mark.parametrize("share", [0.6, 0.9999])
 def test_a_full_disk_is_reported_with_the_frames_that_play(tmp_path, suffix, share, capsys):
     source = write_clip(tmp_path / "in.mp4", NOISE[:40])
     copy_through(source, whole := tmp_path / f"whole{suffix}")
-    with disk_of(int(whole.stat().st_size * share)), pytest.raises(ClearwayError) as caught:
+    with room_for(int(whole.stat().st_size * share)), pytest.raises(ClearwayError) as caught:
         copy_through(source, tmp_path / f"out{suffix}")
     said = int(re.search(r"too large; the first (\d+) frames", str(caught.value))[1])
     with av.open(str(tmp_path / f"out.partial{suffix}")) as file:
@@ -133,7 +123,7 @@ def test_a_full_disk_is_reported_with_the_frames_that_play(tmp_path, suffix, sha
 
 
 def test_a_disk_with_no_room_at_all_is_left_clean(clip, tmp_path, capsys):
-    with disk_of(10), pytest.raises(ClearwayError, match="nothing was written"):
+    with room_for(10), pytest.raises(ClearwayError, match="nothing was written"):
         copy_through(clip, tmp_path / "out.mp4")
     assert not list(tmp_path.glob("out*"))
 
