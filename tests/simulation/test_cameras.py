@@ -47,6 +47,12 @@ def test_the_truth_keeps_what_the_lens_does(fault):
     assert (images["clear"] - landscape()[0]).abs().mean() > 1e-4
 
 
+def test_a_washed_out_clear_photo_is_its_own_truth():
+    images = simulated(clear_share=1, lens={"flare_share": 1}).images
+    assert torch.equal(images["low_hazy"], images["clear"])
+    assert (mean(images["clear"]) > mean(landscape()[0])).all()
+
+
 def test_no_fog_lies_before_what_is_close_to_the_lens():
     images = simulated(objects={"near_share": 1}, haze={"scattering": (0.3, 0.3)}).images
     near = (images["low_hazy"] == images["clear"]).all(1).float().mean((1, 2))

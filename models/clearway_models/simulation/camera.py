@@ -109,6 +109,11 @@ class Camera:
             ("specks", settings.lens.speck_share, lens.specks),
             ("drops", settings.lens.drop_share, lens.drops),
         )
+        if settings.lens.flare_share:
+            # Elsewhere the truth has no haze, and flare in it could not be told from a remnant.
+            share = settings.lens.flare_share * (self.kinds.untouched + self.kinds.ground_fog / 3)
+            chosen, draws = self._stage("flare", share)
+            self._apply(draws.record("flare", chosen), lens.flare, draws, truths=True)
         if settings.noise.share:
             self._add_noise()
         if settings.infrared.share or settings.infrared.night_share:

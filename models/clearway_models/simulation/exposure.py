@@ -44,7 +44,8 @@ def underexpose(
     clear = exposed_to(images[0], WELL_EXPOSED)
     # A window is far brighter than white, so it stays bright when all else is dark.
     lit = draws.chance(settings.window_share)
-    pane = box(clear, *draws.uniform((-0.1, 0.9), 2).split(1, 1), *_pane_size(draws))
+    corner, size = draws.uniform((-0.1, 0.9), 2), draws.uniform((0.05, 0.35), 2)
+    pane = box(clear, *corner.split(1, 1), *size.split(1, 1))
     clear = torch.lerp(clear, clear * 0.1 + 0.9, pane * (lit & draws.chance(0.5)))
     windows = ((luma(clear) - 0.88) * 10).clamp(0, 1) * lit
     windows = windows * draws.smooth_field(3, *clear.shape[2:]).add(0.5).clamp(0, 1)
@@ -53,7 +54,3 @@ def underexpose(
     # Cameras differ in the toe of their response, which decides how deep shadows look.
     toeless = draws.uniform((-0.5, 0.7)).relu()
     return clear, torch.lerp(_srgb(linear), power(linear, 1 / RESPONSE), toeless).clamp_(0, 1)
-
-
-def _pane_size(draws: Draws) -> Sequence[Tensor]:
-    return draws.uniform((0.05, 0.35), 2).split(1, 1)

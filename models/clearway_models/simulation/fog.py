@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from clearway_models.simulation.arithmetic import exp
+from clearway_models.simulation.choosing import apply_together
 from clearway_models.simulation.depth import NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.exposure import brightness, exposed_to
+from clearway_models.simulation.kinds import Kinds
 from clearway_models.simulation.sensor import RESPONSE
-from clearway_models.simulation.settings import DenseFog, GroundFog
+from clearway_models.simulation.settings import DenseFog, GroundFog, Synthesis
 from clearway_models.simulation.shapes import places
 from clearway_models.simulation.weather import Atmosphere
 
@@ -29,7 +31,7 @@ def _distance(depth: Tensor, draws: Draws) -> Tensor:
     return 1 / (1 / ground + 1 / skyline * (1 - 1 / ground)).clamp(max=1)
 
 
-def ground_fog(
+def _ground_fog(
     images: Sequence[Tensor], depth: Tensor, density: Tensor, settings: GroundFog, draws: Draws
 ) -> tuple[Tensor, ...]:
     size, level = depth.shape[2:], draws.uniform(settings.airlight).clamp(min=0.01)
@@ -57,22 +59,33 @@ def ground_fog(
     return scene, foggy, truth, through
 
 
-def dense_fog(
+def _dense_fog(
     images: Sequence[Tensor], depth: Tensor, thickness: Tensor, settings: DenseFog, draws: Draws
 ) -> tuple[Tensor, ...]:
     size, level = depth.shape[2:], draws.uniform(settings.airlight)
     scene = images[0] * (level / WHITE).clamp(max=1)
     billows = 0.8 * draws.smooth_field(4, *size) + 0.5 * draws.smooth_field(9, *size)
-    unrest = draws.uniform((0.05, 0.35))
-    through = exp(-thickness * exp(unrest * billows))
-    lighting = exp(
-        draws.uniform((0.02, 0.1)) * draws.smooth_field(3, *size) + 0.1 * unrest * billows
-    )
-    # Fine droplets scatter blue most.
-    cool = (
-        draws.uniform((0, 0.14)) * (torch.arange(3, device=depth.device) - 1).view(3, 1, 1)
-    ).exp()
-    air = Atmosphere(
-        through, lighting * cool * draws.tint(0.04), 1 + 0 * level, draws.uniform((0, 0.5)), through
-    )
-    return scene, air.cover(scene, level), scene, through
+    billows = draws.uniform((0.08, 0.55)) * billows
+    # Fine droplets scatter blue most, so the fog is bluish, and most so where it is thin.
+    blueness = draws.uniform((0, 0.14)) * (torch.arange(3, device=depth.device) - 1).view(3, 1, 1)
+    through = exp(-thickness * exp(billows + blueness))
+    shading = draws.uniform((0.02, 0.12)) * draws.smooth_field(3, *size)
+    lighting = exp(shading + draws.uniform((0, 0.25)) * billows + blueness) * draws.tint(0.04)
+    air = Atmosphere(through, lighting, torch.ones_like(level), draws.uniform((0, 0.5)), through)
+    return scene, air.cover(scene, level), scene, through[:, 1:2]
+
+
+def add_fog(
+    images: Sequence[Tensor], depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
+) -> Sequence[Tensor]:
+    """Either fog, for the samples of its kind."""
+    ground, dense = settings.ground_fog, settings.dense_fog
+    for name, chosen, stage, own, ends in (
+        ("density", kinds.ground_fog, _ground_fog, ground, ground.density),
+        ("dense_thickness", kinds.dense_fog, _dense_fog, dense, dense.thickness),
+    ):
+        if own.share:
+            stream = draws.stream(name)
+            amount = stream.record(name, stream.log_uniform(ends), chosen)
+            images = apply_together(chosen, stage, images, depth, amount, own, stream)
+    return images

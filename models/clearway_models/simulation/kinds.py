@@ -34,9 +34,16 @@ def _taken_at_night(photo: Tensor, under: float) -> Tensor:
     return torch.maximum(rows.mean(2, keepdim=True), upper.mean(2, keepdim=True)) < under
 
 
-def draw_kinds(photo: Tensor, settings: Synthesis, draws: Draws) -> Kinds:
+def _recedes_upward(depth: Tensor) -> Tensor:
+    upper, lower = (half.mean((2, 3), keepdim=True) for half in depth.tensor_split(2, 2))
+    return upper > lower + 0.3
+
+
+def draw_kinds(photo: Tensor, depth: Tensor, settings: Synthesis, draws: Draws) -> Kinds:
     def chance(name: str, share: float | Tensor, among: Tensor) -> Tensor:
-        return draws.record(name, draws.stream(name).chance(share) & among)
+        if isinstance(share, Tensor) or 0 < share < 1:
+            return draws.record(name, draws.stream(name).chance(share) & among)
+        return draws.record(name, among & bool(share))
 
     by_night = _taken_at_night(photo, settings.night.photos_under)
     share = settings.clear_share * torch.where(by_night, UNTOUCHED_NIGHT_PHOTOS, 1)
@@ -44,12 +51,12 @@ def draw_kinds(photo: Tensor, settings: Synthesis, draws: Draws) -> Kinds:
     relit = chance("relit", settings.night.share, ~by_night)
     night = draws.record("night", relit | by_night)
     left, others = ~(untouched | night), []
-    for name, stage in (
-        ("underexposed", settings.underexposure),
-        ("darkened", settings.darkening),
-        ("ground_fog", settings.ground_fog),
-        ("dense_fog", settings.dense_fog),
+    for name, own_share in (
+        ("underexposed", settings.underexposure.share),
+        ("darkened", settings.darkening.share),
+        ("ground_fog", settings.ground_fog.share * _recedes_upward(depth)),
+        ("dense_fog", settings.dense_fog.share),
     ):
-        others.append(chance(name, stage.share, left))
+        others.append(chance(name, own_share, left))
         left = left & ~others[-1]
     return Kinds(untouched, night, relit, *others)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from clearway_models.colour import lifted
 from clearway_models.simulation.arithmetic import softened
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.shapes import places, spots
@@ -24,6 +25,13 @@ def vignette(images: Sequence[Tensor], draws: Draws) -> list[Tensor]:
     row, column = draws.uniform((0.4, 0.6), 2).split(1, 1)
     kept = 1 - draws.uniform((0.1, 0.7)) * ((down - row) ** 2 + (across - column) ** 2)
     return [image * kept for image in images]
+
+
+def flare(images: Sequence[Tensor], draws: Draws) -> list[Tensor]:
+    """A cheap camera's washed-out look: no true black, pale tones and a burnt-out sky."""
+    veil, gain = draws.uniform((0.02, 0.12)), draws.uniform((0.9, 1.35)).clamp(min=1)
+    shadows = draws.uniform((1, 1.8))
+    return [(veil + (1 - veil) * gain * lifted(each, shadows)).clamp_(max=1) for each in images]
 
 
 def specks(images: Sequence[Tensor], draws: Draws) -> list[Tensor]:

@@ -42,7 +42,7 @@ def simulate(
     They are not yet rounded to 8 bits, and may share memory with each other and with `photo`.
     """
     draws = Draws(seeds)
-    kinds = draw_kinds(photo, settings, draws)
+    kinds = draw_kinds(photo, depth, settings, draws)
     scene = _set_scene(photo, depth, kinds, settings, draws)
     clear, low = _darken(scene.clear, kinds, settings, draws)
     images = _fill_air(scene._replace(clear=clear), low, kinds, settings, draws, "hazy" in wanted)
@@ -53,7 +53,7 @@ def simulate(
 def _set_scene(
     clear: Tensor, depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
 ) -> Scene:
-    def stage(name: str, share: float) -> tuple[Tensor, Draws]:
+    def stage(name: str, share: float | Tensor) -> tuple[Tensor, Draws]:
         own = draws.stream(name)
         return own.record(name, own.chance(share)), own
 
@@ -64,9 +64,8 @@ def _set_scene(
         how = keeps_tones, kinds.ground_fog, settings.scene, own
         clear, depth = apply_together(varied, vary_scene, [clear, depth], *how)
     if settings.objects.share:
-        chosen, own = stage("objects", settings.objects.share)
         # The low-light paper's kind stays as that paper has it.
-        chosen = chosen & ~kinds.darkened
+        chosen, own = stage("objects", settings.objects.share * ~kinds.darkened)
         clear, depth = apply_together(chosen, objects.add_standing, [clear, depth], own)
     if settings.objects.near_share:
         chosen, own = stage("near_object", settings.objects.near_share)
@@ -114,16 +113,8 @@ def _fill_air(
         level = brightness(low_hazy).clamp(max=settings.night.brightness)
         truth = apply(kinds.night & kinds.hazed, exposed_to, truth, level)
 
-    for name, chosen, stage, own_settings, ends in (
-        ("density", kinds.ground_fog, fog.ground_fog, settings.ground_fog, "density"),
-        ("dense_thickness", kinds.dense_fog, fog.dense_fog, settings.dense_fog, "thickness"),
-    ):
-        if own_settings.share:
-            own = draws.stream(name)
-            amount = own.record(name, own.log_uniform(getattr(own_settings, ends)), chosen)
-            low, low_hazy, truth, through = apply_together(
-                chosen, stage, [low, low_hazy, truth, through], depth, amount, own_settings, own
-            )
+    so_far = [low, low_hazy, truth, through]
+    low, low_hazy, truth, through = fog.add_fog(so_far, depth, kinds, settings, draws)
     draws.record("mean_transmission", through.mean((1, 2, 3)))
 
     images = {"clear": truth, "low": low, "low_hazy": low_hazy}

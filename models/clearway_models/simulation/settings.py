@@ -124,6 +124,7 @@ class Lens(Settings):
     vignette_share: Share = 0.0
     speck_share: Share = 0.0
     drop_share: Share = 0.0
+    flare_share: Share = 0.0  # Of clear samples; a third of that in ground fog.
 
 
 class Infrared(Settings):

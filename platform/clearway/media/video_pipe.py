@@ -4,13 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from clearway import storage
 from clearway.media import video_source
 from clearway_models.errors import ClearwayError
-
-STDOUT = "-"
 
 
 @dataclass(frozen=True)
@@ -23,18 +20,12 @@ class Pipe:
         return f"pipe:{self.descriptor}"
 
 
-def is_pipe(destination: str) -> bool:
-    path = Path(storage.absolute(destination))
-    special = storage.is_local(destination) and (path.is_fifo() or path.is_char_device())
-    return destination == STDOUT or special
-
-
 @contextmanager
 def open_pipe(destination: str) -> Iterator[Pipe]:
     """Waits for a FIFO's reader. Ctrl-C could not end that wait if FFmpeg did it."""
-    target = 1 if destination == STDOUT else storage.absolute(destination)
+    target = 1 if destination == storage.STDOUT else storage.absolute(destination)
     with storage.naming(destination):
-        file = open(target, "wb", closefd=destination != STDOUT)  # noqa: SIM115
+        file = open(target, "wb", closefd=destination != storage.STDOUT)  # noqa: SIM115
     with file:
         if file.isatty():
             raise ClearwayError(f"{destination}: is a terminal; pipe the video to a program")

@@ -7,21 +7,21 @@ depth: {marks: true}
 synthesis:
   scene: {share: 0.8, gamma: [0.95, 1.5], saturation: [0.6, 1.15]}
   objects: {share: 0.25, near_share: 0.15}
-  night: {share: 0.07, photos_under: 0.25, brightness: 0.28}
-  underexposure: {share: 0.14}
+  night: {share: 0.07, photos_under: 0.25, brightness: 0.32}
+  underexposure: {share: 0.16}
   darkening: {share: 0.42}
   ground_fog: {share: 0.3}
-  dense_fog: {share: 0.18}
+  dense_fog: {share: 0.22}
   haze: {scattering: [0.05, 0.22], airlight: [0.7, 1.0], aerial_share: 0.85}
   weather: {share: 0.5, dark_share: 0.04, deep_share: 0}
-  lens: {vignette_share: 0.15, speck_share: 0.17, drop_share: 0.08}
+  lens: {vignette_share: 0.15, speck_share: 0.17, drop_share: 0.08, flare_share: 0.5}
   noise: {share: 0.8, daylight: 0.25}
   infrared: {share: 0.03, night_share: 0.35}
   sharpening: {share: 0.15}
   overlays: {caption_share: 0.28, logo_share: 0.06, mask_share: 0.05, bar_share: 0.13}
   jpeg: {share: 0.25, quality: [0.55, 0.98]}
   h264: {share: 0.12}
-  clear_share: 0.1
+  clear_share: 0.11
 train:
   steps: 21000
   batch: 32

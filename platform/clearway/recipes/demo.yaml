@@ -14,7 +14,7 @@ synthesis:
   dense_fog: {share: 0}
   haze: {scattering: [0.12, 0.26], airlight: [0.75, 0.95], aerial_share: 0}
   weather: {share: 0, dark_share: 0}
-  lens: {vignette_share: 0, speck_share: 0, drop_share: 0}
+  lens: {vignette_share: 0, speck_share: 0, drop_share: 0, flare_share: 0}
   noise: {share: 0}
   infrared: {share: 0, night_share: 0}
   sharpening: {share: 0}

@@ -34,7 +34,6 @@ def restore_video(
     If a file is damaged or interrupted, what was restored is kept as `NAME.partial.SUFFIX`.
     An interrupt is the normal end of a live source, and one that ends by itself is an error.
     """
-    from clearway.media.video_pipe import is_pipe
     from clearway.media.video_writer import output_format
     from clearway.restoration.video import VideoRestorer
     from clearway.restoration.video_pipeline import transcode
@@ -42,7 +41,7 @@ def restore_video(
     source, destination = os.fspath(source), os.fspath(destination)
     if video_source.is_url(destination):
         raise ClearwayError(f"{video_source.label(destination)}: the output must be a file")
-    if not is_pipe(destination):
+    if not storage.is_pipe(destination):
         output_format(destination)
         if storage.exists(destination):
             name = storage.redact(destination)

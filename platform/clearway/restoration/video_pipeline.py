@@ -14,7 +14,7 @@ import numpy as np
 from clearway import storage
 from clearway.media.video_draft import Draft
 from clearway.media.video_input import cause_of
-from clearway.media.video_pipe import Pipe, is_pipe, open_pipe
+from clearway.media.video_pipe import Pipe, open_pipe
 from clearway.media.video_pixels import Converter, Layout
 from clearway.media.video_reader import VideoReader, open_video
 from clearway.media.video_survivors import playable_frames
@@ -40,7 +40,7 @@ def transcode(
     started = time.monotonic()
     reuse_freed_memory()
     with ExitStack() as stack:
-        pipe = stack.enter_context(open_pipe(destination)) if is_pipe(destination) else None
+        pipe = stack.enter_context(open_pipe(destination)) if storage.is_pipe(destination) else None
         # A second signal must not cut short the closing of a file, but a pipe may be stuck.
         listen = stack.enter_context(one_interrupt(signal.SIG_DFL if pipe else signal.SIG_IGN))
         reader = stack.enter_context(open_video(source))
