@@ -77,12 +77,13 @@ class Camera:
         self._apply(noisy, _add_noise, *recorded, draws, truths=False)
 
     def _see_infrared(self) -> Tensor:
-        """Returns the samples that got the grain of a night camera."""
+        """Returns the samples that got grain."""
         night, settings = self.kinds.night, self.settings.infrared
         share = torch.where(night, settings.night_share, settings.share)
         grey, draws = self._stage("infrared", share)
         self._apply(draws.record("infrared", grey), _in_grey, night, draws, truths=True)
-        grainy, draws = grey & night, draws.stream("grain")
+        draws = draws.stream("grain")
+        grainy = grey & (draws.chance(0.6) | night)
         amount = draws.record("grain", draws.log_uniform(settings.grain), grainy)
         self._apply(grainy, _add_grain, amount, draws, truths=False)
         return grainy

@@ -12,7 +12,7 @@ from clearway_models.simulation.sensor import RESPONSE
 from clearway_models.simulation.settings import Underexposure
 from clearway_models.simulation.shapes import box
 
-WELL_EXPOSED = 0.4
+WELL_EXPOSED = 0.42
 MOST_GAIN = 6.0
 
 
@@ -41,9 +41,10 @@ def underexpose(
     images: Sequence[Tensor], exposure: Tensor, settings: Underexposure, draws: Draws
 ) -> tuple[Tensor, Tensor]:
     """The first image well exposed, and with `exposure` times that light."""
-    clear = exposed_to(images[0], WELL_EXPOSED)
-    # A window is far brighter than white, so it stays bright when all else is dark.
+    # A window is far brighter than white, so it stays bright when all else is dark. Even a good
+    # exposure gives way to it a little.
     lit = draws.chance(settings.window_share)
+    clear = power(exposed_to(images[0], WELL_EXPOSED), torch.where(lit, 1.35, 1.05))
     corner, size = draws.uniform((-0.1, 0.9), 2), draws.uniform((0.05, 0.35), 2)
     pane = box(clear, *corner.split(1, 1), *size.split(1, 1))
     clear = torch.lerp(clear, clear * 0.1 + 0.9, pane * (lit & draws.chance(0.5)))

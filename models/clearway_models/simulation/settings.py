@@ -128,7 +128,7 @@ class Lens(Settings):
 
 
 class Infrared(Settings):
-    """Grey pictures. At night the camera turns up its gain, and so its grain."""
+    """Grey pictures, mostly grainy. At night the camera also turns up its gain."""
 
     share: Share = 0.0
     night_share: Share = 0.0

@@ -10,15 +10,15 @@ synthesis:
   night: {share: 0.07, photos_under: 0.25, brightness: 0.32}
   underexposure: {share: 0.16}
   darkening: {share: 0.42}
-  ground_fog: {share: 0.3}
+  ground_fog: {share: 0.33}
   dense_fog: {share: 0.22}
   haze: {scattering: [0.05, 0.22], airlight: [0.7, 1.0], aerial_share: 0.85}
-  weather: {share: 0.5, dark_share: 0.04, deep_share: 0}
+  weather: {share: 0.4, dark_share: 0.04, deep_share: 0}
   lens: {vignette_share: 0.15, speck_share: 0.17, drop_share: 0.08, flare_share: 0.5}
   noise: {share: 0.8, daylight: 0.25}
-  infrared: {share: 0.03, night_share: 0.35}
+  infrared: {share: 0.05, night_share: 0.35}
   sharpening: {share: 0.15}
-  overlays: {caption_share: 0.28, logo_share: 0.06, mask_share: 0.05, bar_share: 0.13}
+  overlays: {caption_share: 0.25, logo_share: 0.05, mask_share: 0.04, bar_share: 0.1}
   jpeg: {share: 0.25, quality: [0.55, 0.98]}
   h264: {share: 0.12}
   clear_share: 0.11
