@@ -186,13 +186,17 @@ class DefaultNetwork(Network):
         # Removing haze stretches contrast about the airlight, so the gain has a pivot.
         gain = log_gain.clamp(max=MAX_LOG_GAIN).exp() - 1
         offset = (offset - gain * pivot) / 4
-        texture = self.texture(self.gate(features) * edges).to(tile.dtype) * (confidence / 4)
+        # Scaling and greying the filter's weights costs far less than doing so to its output.
+        mix = self.texture.weight[None, ..., 0] * (confidence / 4)
         if self.revision > 1:
             colourful = whole[:, 5:6]
-            gain, offset, texture = (_towards_grey(x, colourful) for x in (gain, offset, texture))
+            gain, offset, mix = (_towards_grey(each, colourful) for each in (gain, offset, mix))
             # A cell with no light at all is a bar or a mask, so its black must not be raised.
             black = offset + (bend * mean - gain) * mean
             offset = offset - (black - MOST_LIFT * (cells + mean).mean(1, keepdim=True)).relu()
+        gated = (self.gate(features) * edges).permute(0, 2, 3, 1)
+        texture = (gated.flatten(1, 2) @ mix[..., 0].mT).to(tile.dtype)
+        texture = texture.unflatten(1, gated.shape[1:3]).permute(0, 3, 1, 2)
         curve = torch.cat([gain, offset, bend], 1) * confidence
         curve = F.interpolate(curve, scale_factor=CELL, mode="bilinear")
         gain, offset, bend = curve.split([3, 3, 1], 1)
