@@ -186,6 +186,13 @@ def list_files(uri: str, unreadable: list[str] | None = None) -> dict[str, int]:
     }
 
 
+def folders_holding(root: str, file: str, prefix: str = "") -> list[str]:
+    """The sorted names of `root`'s own folders that start with `prefix` and hold `file`."""
+    with naming(root):
+        system, path = filesystem(root)
+        return sorted(each.split("/")[-2] for each in system.glob(f"{path}/{prefix}*/{file}"))
+
+
 @patient
 def read_bytes(uri: str) -> bytes:
     with naming(uri):

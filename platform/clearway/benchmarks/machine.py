@@ -8,7 +8,7 @@ def describe(device: str | None) -> dict[str, Any]:
     import torch
     from joblib import cpu_count
 
-    from clearway.restoration.restorer import choose_device
+    from clearway.devices import choose_device
 
     chosen = choose_device(device)
     return {

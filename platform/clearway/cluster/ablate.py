@@ -13,10 +13,10 @@ from clearway.config.recipes import changed
 from clearway.datasets.building import Plan, plan_dataset
 from clearway.datasets.digests import digest
 from clearway.datasets.likeness import file_digests, found_among
+from clearway.devices import choose_device
 from clearway.evaluation.cases import dataset_cases
 from clearway.evaluation.comparison import compare
 from clearway.restoration.loading import read_weights
-from clearway.restoration.restorer import choose_device
 from clearway.training.learner import build_objective
 from clearway_models.errors import ClearwayError, some
 from clearway_models.weights import Weights

@@ -139,10 +139,8 @@ def _place_for(origin: Origin) -> str:
     own = storage.join(root, digest(origin.model_dump())[:16])
     if has_manifest(own):
         return own
-    with storage.naming(root):
-        system, path = storage.filesystem(root)
-        files = system.glob(f"{path}/*/{MANIFEST}")
-    for uri in sorted(storage.join(root, file.split("/")[-2]) for file in files):
+    for name in storage.folders_holding(root, MANIFEST):
+        uri = storage.join(root, name)
         with suppress(ClearwayError):
             if read_manifest(uri).origin == origin:
                 return uri

@@ -10,7 +10,7 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import LifecycleStage
+from mlflow.entities import LifecycleStage, Run
 from mlflow.exceptions import MlflowException
 
 from clearway import storage
@@ -90,3 +90,12 @@ def experiment_id(client: MlflowClient) -> str:
 
     with _setup_lock():
         return patiently(f"MLflow at {tracking_uri()}", find_or_create)
+
+
+def find_run(client: MlflowClient, run_id: str | None) -> Run | None:
+    try:
+        return client.get_run(run_id) if run_id else None
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None

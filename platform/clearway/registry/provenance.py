@@ -4,14 +4,12 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from mlflow import MlflowClient
-from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from pydantic import BaseModel, Field
 
 from clearway.datasets.records import read_record
 from clearway.registry.catalog import Version
-from clearway.registry.client import mlflow_errors
+from clearway.registry.client import find_run, mlflow_errors
 from clearway.registry.versions import versions_holding
 from clearway_models.errors import ClearwayError
 
@@ -46,9 +44,9 @@ def provenance_files(client: MlflowClient, job: "Job", tags: "Mapping[str, str]"
 def pictures_of(client: MlflowClient, version: Version) -> list[str]:
     """Empty for a version whose run kept no record, or is gone."""
     with mlflow_errors(str(version)), TemporaryDirectory() as scratch:
-        run = _run(client, client.get_model_version(version.name, str(version.number)).run_id)
+        run = find_run(client, client.get_model_version(version.name, str(version.number)).run_id)
         if run and MLFLOW_PARENT_RUN_ID in run.data.tags:
-            run = _run(client, run.data.tags[MLFLOW_PARENT_RUN_ID])
+            run = find_run(client, run.data.tags[MLFLOW_PARENT_RUN_ID])
         if not run or RECORD not in (file.path for file in client.list_artifacts(run.info.run_id)):
             return []
         file = client.download_artifacts(run.info.run_id, RECORD, scratch)
@@ -56,12 +54,3 @@ def pictures_of(client: MlflowClient, version: Version) -> list[str]:
             return read_record(file, Pictures, "list of pictures", FORMAT_VERSION).digests
         except ClearwayError as error:
             raise ClearwayError(str(error).replace(file, f"{version}: {RECORD}")) from error
-
-
-def _run(client: MlflowClient, run_id: str | None) -> Run | None:
-    try:
-        return client.get_run(run_id) if run_id else None
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return None

@@ -10,13 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow.entities import Metric, Param
-from mlflow.exceptions import MlflowException
 
 import clearway_models
 from clearway import storage
 from clearway.config.recipes import as_recipe
 from clearway.config.trees import flatten
-from clearway.registry.client import connect, experiment_id, mlflow_errors, patiently
+from clearway.registry.client import connect, experiment_id, find_run, mlflow_errors, patiently
 from clearway.registry.provenance import provenance_files
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
@@ -41,16 +40,10 @@ def code_version() -> dict[str, str]:
 
 def is_tracked(run_id: str) -> bool:
     """False if there is no such run yet, or a user has deleted it or its experiment."""
-
-    def ask() -> bool:
-        try:
-            return connect().get_run(run_id).info.lifecycle_stage == "active"
-        except MlflowException as error:
-            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-                return False
-            raise
-
-    return bool(run_id) and patiently(f"MLflow run {run_id}", ask)
+    if not run_id:
+        return False
+    run = patiently(f"MLflow run {run_id}", lambda: find_run(connect(), run_id))
+    return run is not None and run.info.lifecycle_stage == "active"
 
 
 def start_run(name: str, job: Job, tags: Mapping[str, str]) -> str:

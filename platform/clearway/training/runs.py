@@ -101,10 +101,7 @@ def _read(folder: str, name: str) -> Run:
 
 def runs_named(root: str, prefix: str) -> Iterator[Run]:
     """The readable records in those of `root`'s folders whose names start with `prefix`."""
-    with storage.naming(root):
-        system, path = storage.filesystem(root)
-        files = system.glob(f"{path}/{prefix}*/{RECORD}")
-    for name in sorted(file.split("/")[-2] for file in files):
+    for name in storage.folders_holding(root, RECORD, prefix):
         with suppress(ClearwayError):
             yield _read(storage.join(root, name), name)
 

@@ -53,13 +53,13 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Score models on pairs, a simulated dataset, or photos with or without boxes."""
+    from clearway.devices import choose_device
     from clearway.evaluation.metrics import choose_metrics
     from clearway.evaluation.ranking.study import check_study, write_study
     from clearway.evaluation.report.files import PAGE, report_page, score_files
     from clearway.evaluation.scoring import evaluate
     from clearway.evaluation.summary import summarize
     from clearway.registry.lineup import load_lineup
-    from clearway.restoration.restorer import choose_device
 
     if log_report and not (report and log):
         raise ClearwayError("--log-report needs --report, and cannot go with --no-log")

@@ -66,13 +66,13 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a version the champion if it passes the gates against the model in use."""
+    from clearway.devices import choose_device
     from clearway.evaluation.cases import clear_cases, dataset_cases, pair_cases, photo_cases
     from clearway.evaluation.detection.task import labelled_cases
     from clearway.registry.client import connect
     from clearway.registry.promotion_contest import decide
     from clearway.registry.promotion_gates import GateData, Rules
     from clearway.registry.shipped import SHIPPED, shipped_version
-    from clearway.restoration.restorer import choose_device
     from clearway.timing import Size
 
     size = Size.parse(latency_size, "--latency-size", max_side=9999)
