@@ -18,7 +18,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest
 
 test-faults: $(INSTALLED)
-	$(BIN)/pytest -m slow tests/faults tests/tuning/test_faults.py
+	$(BIN)/pytest -m slow tests/faults tests/sweeps/test_faults.py
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow

@@ -2,7 +2,7 @@
 
 import signal
 
-from clearway.cluster.sweep.dashboard import optuna_server
+from clearway.sweeps.dashboard import optuna_server
 
 with optuna_server("0.0.0.0", 8080):
     signal.pause()

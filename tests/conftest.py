@@ -23,7 +23,7 @@ os.environ.update(
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        from clearway.devices import choose_device
+        from clearway.runtime.devices import choose_device
 
         if choose_device(None).type != "cuda":
             pytest.skip("needs a GPU")

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from clearway import ClearwayError
-from clearway.benchmarks import LONG_SUITES, plain_simulation
-from clearway.benchmarks.full_width import FullWidth
-from clearway.benchmarks.samples import hazy_picture
-from clearway.benchmarks.subjects import Peer
 from clearway.config.recipes import load_config
 from clearway.datasets.samples import as_batch
-from clearway.timing import MIN_RUNS, Size, median_ms
+from clearway.runtime.timing import MIN_RUNS, Size, median_ms
+from clearway.workflows.bench import LONG_SUITES, plain_simulation
+from clearway.workflows.bench.full_width import FullWidth
+from clearway.workflows.bench.samples import hazy_picture
+from clearway.workflows.bench.subjects import Peer
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.pipeline import simulate
 from support import ROOT, assert_refused, clearway, result_of, scene

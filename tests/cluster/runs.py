@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from mlflow import MlflowClient
 
-from clearway import storage
 from clearway.config.recipes import load_config
 from clearway.datasets.building import build_dataset, plan_dataset
 from clearway.media.photos import encode_png
+from clearway.runtime import storage
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint
 from clearway.training.data import from_dataset
 from clearway.training.loop import Job, Training
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 
 TINY = [
     "data.size=64",
@@ -53,7 +53,7 @@ def job_on(dataset, folder, *overrides, recipe="demo"):
 
 
 def train_here(job, observer=lambda progress: False):
-    return Training(job, Team(torch.device("cpu")), lambda news: bool(observer(news))).run()
+    return Training(job, Worker(torch.device("cpu")), lambda news: bool(observer(news))).run()
 
 
 def saved_step(folder):

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from clearway import storage
 from clearway.datasets.manifest import read_manifest
+from clearway.runtime import storage
 from clearway.training.checkpoints import Checkpoint
 from cluster.processes import Background, family, kill, listening_hosts, training_workers
 from cluster.runs import (

@@ -2,7 +2,8 @@
 
 import pytest
 
-from clearway.cluster import environment, runtime
+from clearway.cluster import environment
+from clearway.cluster import session as runtime
 from clearway.cluster.placement import Placement, place
 from clearway_models.errors import ClearwayError
 

@@ -15,15 +15,15 @@ import torch
 from clearway.datasets.building import build_dataset, plan_dataset
 from clearway.datasets.manifest import commit_manifest, read_manifest
 from clearway.training.feed import Feed
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 from cluster.processes import Background, family, start_clearway
 from cluster.runs import TINY, job_on, tiny_config, tiny_dataset, write_photos
 
 # Prints how far the tasks ever got ahead of a slow reader, in results of a megabyte.
 SLOW_READER = """
 import json, os, sys, time
-from clearway.cluster.mapping import ray_map
-from clearway.cluster.runtime import ray_session
+from clearway.cluster.data import ray_map
+from clearway.cluster.session import ray_session
 folder = sys.argv[1]
 def make(item):
     open(f"{folder}/{item}", "w").close()
@@ -44,7 +44,7 @@ def dataset(tmp_path_factory):
 
 
 def feed_of(job, rank=0, size=1):
-    return Feed(job.config, job.data, Team(torch.device("cpu"), rank, size), map)
+    return Feed(job.config, job.data, Worker(torch.device("cpu"), rank, size), map)
 
 
 def test_workers_share_the_batch_that_one_would_get(dataset, tmp_path):

@@ -3,16 +3,17 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from clearway import ClearwayError, storage
-from clearway.cluster.ablate import ablate
-from clearway.cluster.inputs import DataOptions, Inputs
+from clearway import ClearwayError
 from clearway.config.experiments import load_experiment
 from clearway.config.recipes import load_config
 from clearway.datasets import splits
 from clearway.datasets.building import build_dataset, plan_dataset
 from clearway.datasets.likeness import file_digests, found_among, picture_digest
 from clearway.media.photos import encode_png
+from clearway.runtime import storage
 from clearway.training.data import from_pairs
+from clearway.workflows.ablate import ablate
+from clearway.workflows.inputs import DataOptions, Inputs
 from cluster.servers import S3
 from evaluation.samples import picture, save
 from support import photo_folder, scene

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from clearway.children import start_child
+from clearway.runtime.children import start_child
 
 SLOW_TO_STOP = "import sys, time; sys.stdin.read(); time.sleep(1)"
 

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from clearway import storage
-from clearway.cluster.simulate import intact_dataset
 from clearway.datasets.building import build_dataset, plan_dataset
 from clearway.datasets.manifest import read_manifest
+from clearway.runtime import storage
 from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.runs import claim
+from clearway.workflows.simulate import intact_dataset
 from clearway_models.errors import ClearwayError
 from cluster.runs import assert_same_run, job_on, tiny_config, tiny_dataset, train_here
 
 # Past its file size limit, a process that does not ignore this signal is killed inside `write`.
 KILLED_WHILE_WRITING = """
 import resource, signal, sys
-from clearway import storage
+from clearway.runtime import storage
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import torch
 
-from clearway import storage
 from clearway.cluster.head import free_port
 from clearway.registry.tracking import Tracker, start_run
 from clearway.registry.versions import register, registered_weights
+from clearway.runtime import storage
 from clearway.training.checkpoints import Checkpoint
 from clearway_models.errors import ClearwayError
 from cluster.processes import start_clearway

@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
-from clearway import ClearwayError, storage
-from clearway.media.photo_formats.png import chunk
+from clearway import ClearwayError
 from clearway.media.photos import (
     FORMATS,
     Photo,
@@ -26,6 +25,8 @@ from clearway.media.photos import (
     is_photo,
     read_rgb,
 )
+from clearway.media.photos.png import chunk
+from clearway.runtime import storage
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 

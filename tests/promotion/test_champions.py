@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import clearway
+from clearway.registry.aliases import current_champion, promote
 from clearway.registry.catalog import Version
 from clearway.registry.client import connect, experiment_id
-from clearway.registry.promotion import current_champion, promote
 from clearway.registry.versions import register
 from evaluation.samples import picture, psnr_of, run, run_json
 from support import assert_refused, random_weights

@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from clearway import ClearwayError
-from clearway.benchmarks.samples import hazy_picture
 from clearway.restoration.acceleration import RECORD_AFTER, with_half_weights
 from clearway.restoration.pixels import as_tensor, to_unit
 from clearway.restoration.restorer import Restorer
-from clearway.timing import Size
+from clearway.runtime.timing import Size
+from clearway.workflows.bench.samples import hazy_picture
 from clearway_models.metrics import psnr
 from clearway_models.networks import NETWORKS
 from support import random_weights

@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from clearway import storage
-from clearway.benchmarks.samples import hazy_picture
 from clearway.media.photos import encode_png
-from clearway.timing import Size
+from clearway.runtime import storage
+from clearway.runtime.timing import Size
+from clearway.workflows.bench.samples import hazy_picture
 from cluster.servers import S3
 from support import assert_refused, clearway, random_weights, result_of
 

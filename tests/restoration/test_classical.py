@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 
-from clearway.benchmarks.samples import hazy_picture
 from clearway.restoration.loading import load_restorer
-from clearway.timing import Size
+from clearway.runtime.timing import Size
+from clearway.workflows.bench.samples import hazy_picture
 
 
 def test_clahe_matches_opencv():

@@ -8,10 +8,11 @@ import pytest
 import safetensors.torch
 import torch
 
-from clearway import ClearwayError, devices, load, memory
-from clearway.restoration.job import restore_files
-from clearway.restoration.plan import plan_restore
+from clearway import ClearwayError, load
 from clearway.restoration.restorer import Restorer, choose_device
+from clearway.runtime import devices, memory
+from clearway.workflows.restore.job import restore_files
+from clearway.workflows.restore.plan import plan_restore
 from clearway_models.networks import NAMED_VARIABLE, NETWORKS, ImportedNetwork
 from clearway_models.weights import Weights
 from support import photo_folder, random_weights, scene

@@ -11,9 +11,9 @@ from support import scene
 
 SCRIPT = """
 import sys
-from clearway.benchmarks.subjects import load_or_build
-from clearway.restoration.job import restore_files
-from clearway.restoration.plan import plan_restore
+from clearway.workflows.bench.subjects import load_or_build
+from clearway.workflows.restore.job import restore_files
+from clearway.workflows.restore.plan import plan_restore
 
 restorer = load_or_build(sys.argv[1], "cpu")
 for turn, photo in enumerate(sys.argv[2:]):

@@ -13,10 +13,11 @@ import pytest
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from clearway import ClearwayError, load, outages, storage
+from clearway import ClearwayError, load
 from clearway.cli.app import build_app
 from clearway.media.photos import decode_photo, encode_png, read_rgb
-from clearway.restoration.plan import plan_restore
+from clearway.runtime import outages, storage
+from clearway.workflows.restore.plan import plan_restore
 from support import photo_folder, scene
 
 

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from clearway import ClearwayError, storage
-from clearway.restoration.plan import plan_restore
+from clearway import ClearwayError
+from clearway.runtime import storage
+from clearway.workflows.restore.plan import plan_restore
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from clearway import ClearwayError, load, storage
-from clearway.restoration.job import restore_files
-from clearway.restoration.plan import plan_restore
-from clearway.restoration.receipts import Receipts, maker_of
+from clearway import ClearwayError, load
+from clearway.runtime import storage
+from clearway.workflows.restore.job import restore_files
+from clearway.workflows.restore.plan import plan_restore
+from clearway.workflows.restore.receipts import Receipts, maker_of
 from cluster.servers import S3
 from support import photo_folder, random_weights
 

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clearway import load, storage
-from clearway.benchmarks.samples import hazy_picture
+from clearway import load
 from clearway.media.photos import encode_png, read_rgb
-from clearway.timing import Size
+from clearway.runtime import storage
+from clearway.runtime.timing import Size
+from clearway.workflows.bench.samples import hazy_picture
 from support import assert_refused, clearway, random_weights, result_of
 
 PICTURE = hazy_picture(Size(67, 41))
@@ -71,7 +72,7 @@ def test_a_large_photo_fits_in_2_gb_and_loads_no_heavy_library(weights, tmp_path
     Image.fromarray(PICTURE).resize((6000, 4000)).save(tmp_path / "large.jpg")
     script = (
         "import atexit, sys; from clearway.cli.app import main\n"
-        "from clearway.benchmarks.measure import peak_mb\n"
+        "from clearway.workflows.bench.measure import peak_mb\n"
         "atexit.register(lambda: print(peak_mb(), *{'ray', 'mlflow', 'av'} & set(sys.modules)))\n"
         "main()"
     )

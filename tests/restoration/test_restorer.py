@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 from clearway import ClearwayError
-from clearway.benchmarks.samples import hazy_picture
 from clearway.restoration import tiling
 from clearway.restoration.loading import load_restorer, read_weights
 from clearway.restoration.pixels import as_tensor
 from clearway.restoration.restorer import Restorer
-from clearway.timing import Size
+from clearway.runtime.timing import Size
+from clearway.workflows.bench.samples import hazy_picture
 from clearway_models.networks import NETWORKS, ImportedNetwork
 from clearway_models.networks.classical import CLASSICAL
 from support import random_weights

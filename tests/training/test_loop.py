@@ -16,11 +16,11 @@ from clearway.training.learner import Learner, build_objective
 from clearway.training.loop import Job, Training
 from clearway.training.muon import orthogonalised
 from clearway.training.schedule import learning_rate, stage_steps
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 from clearway_models.objectives import OBJECTIVES
 from support import photo_folder, scene
 
-ALONE = Team(torch.device("cpu"))
+ALONE = Worker(torch.device("cpu"))
 SMALL = ["train.crop=64", "train.batch=2", "validation.rounds=1"]
 
 
@@ -90,7 +90,7 @@ def test_workers_share_out_the_batch_that_one_would_get(dataset):
     data = from_dataset(config, *dataset)
     whole = next(Feed(config, data, ALONE, map).batches(3))["input"]
     for rank in range(2):
-        part = next(Feed(config, data, Team(ALONE.device, rank, 2), map).batches(3))["input"]
+        part = next(Feed(config, data, Worker(ALONE.device, rank, 2), map).batches(3))["input"]
         assert (part - whole[rank::2]).abs().mean() < 1e-4
 
 

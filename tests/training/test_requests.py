@@ -8,11 +8,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from clearway import ClearwayError, storage
+from clearway import ClearwayError
 from clearway.cli.training_request import training_request
-from clearway.cluster.inputs import DataOptions, settled
-from clearway.cluster.sweep.records import sweeps_root
-from clearway.cluster.sweep.setup import own_name, sweep_settings
 from clearway.config.recipes import load_config
 from clearway.config.trees import flatten
 from clearway.datasets.building import plan_dataset
@@ -20,11 +17,15 @@ from clearway.registry.client import connect
 from clearway.registry.resolve import load_weights
 from clearway.registry.tracking import is_tracked, start_run
 from clearway.restoration.loading import read_weights
+from clearway.runtime import storage
+from clearway.sweeps.records import sweeps_root
 from clearway.training import lease
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint, best_record
 from clearway.training.runs import Run, claim, describe
 from clearway.training.schedule import total_steps
 from clearway.training.upgrades import take_up
+from clearway.workflows.inputs import DataOptions, settled
+from clearway.workflows.tune import own_name, sweep_settings
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here
 from support import ROOT, random_weights
 

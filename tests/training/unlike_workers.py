@@ -9,7 +9,7 @@ from torch import distributed, multiprocessing, nn
 from clearway.cluster.environment import LOOPBACK
 from clearway.config.recipes import load_config
 from clearway.training import learner
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 from clearway_models.networks import ImportedNetwork
 from clearway_models.objectives import OBJECTIVES
 
@@ -30,13 +30,13 @@ def work(rank, folder):
     config = load_config("demo", ["network.name=torch.nn:Identity", "train.batch=4"])
     network, types = ImportedNetwork(WithSpareLayer()), set()
     network.module.used.register_forward_hook(lambda *call: types.add(str(call[2].dtype)))
-    team = Team(torch.device("cpu"), rank, 2)
-    own = learner.Learner(config, OBJECTIVES["default"](network, config.loss), team, False)
+    worker = Worker(torch.device("cpu"), rank, 2)
+    own = learner.Learner(config, OBJECTIVES["default"](network, config.loss), worker, False)
     own.enter(0)
     for step in range(3):
         own.step({role: torch.rand(2, 3, 16, 16) for role in ("input", "target")}, step, 0.01)
     network.module.used.weight.data += rank * 1e-6  # As another processor would round it.
-    team.align(network)
+    worker.align(network)
     torch.save([network.state_dict(), sorted(types)], f"{folder}/{rank}.pt")
 
 

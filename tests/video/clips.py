@@ -10,7 +10,7 @@ import numpy as np
 from skimage import data
 
 from clearway.restoration.restorer import Restorer
-from clearway.restoration.video_job import restore_video
+from clearway.video.job import restore_video
 from clearway_models.networks.base import Network
 
 SAMPLE_RATE = 48000

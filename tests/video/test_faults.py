@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from clearway import ClearwayError
-from clearway.media import video_reader
-from clearway.restoration.video_job import is_video
+from clearway.media.video import reader as video_reader
+from clearway.media.video.source import is_video
 from support import assert_refused, clearway
 from video.clips import InterruptedAfter, copy_through, panning, read_clip, write_clip
 
@@ -138,7 +138,7 @@ def test_sources_are_told_apart_without_loading_pyav():
     others = ["a.jpg", "photos", "s3://bucket/photos", "http://127.0.0.1/a.png?size=2"]
     assert [is_video(source) for source in videos + others] == [True] * 5 + [False] * 4
     script = (
-        "import sys; from clearway.restoration.video_job import is_video; is_video('a.mp4');"
+        "import sys; from clearway.media.video.source import is_video; is_video('a.mp4');"
         "sys.exit('av' in sys.modules or 'torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearway.media.video_clock import Clock
-from clearway.media.video_pixels import Converter, Layout
-from clearway.media.video_writer import FORMATS
+from clearway.media.video.clock import Clock
+from clearway.media.video.pixels import Converter, Layout
+from clearway.media.video.writer import FORMATS
 from clearway.restoration.restorer import Restorer
-from clearway.restoration.video_job import restore_video
+from clearway.video.job import restore_video
 from video.clips import (
     Unchanged,
     audio_packets,

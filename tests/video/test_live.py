@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from clearway import ClearwayError
-from clearway.media import video_input
-from clearway.media.video_source import label
-from clearway.restoration.video_threads import Ahead, paced
+from clearway.media.video import input as video_input
+from clearway.media.video.source import label
+from clearway.video.threads import Ahead, paced
 from video.cameras import self_signed
 from video.clips import (
     InterruptedAfter,

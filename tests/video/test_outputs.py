@@ -19,11 +19,12 @@ import av
 import numpy as np
 import pytest
 
-from clearway import ClearwayError, outages, storage
-from clearway.media.video_pixels import Layout
-from clearway.media.video_reader import open_video
-from clearway.media.video_survivors import playable_frames
-from clearway.media.video_writer import FORMATS, VideoWriter
+from clearway import ClearwayError
+from clearway.media.video.pixels import Layout
+from clearway.media.video.reader import open_video
+from clearway.media.video.survivors import playable_frames
+from clearway.media.video.writer import FORMATS, VideoWriter
+from clearway.runtime import outages, storage
 from cluster.servers import S3
 from faults.test_damage import room_for
 from video.clips import (
@@ -154,7 +155,7 @@ def test_video_loads_without_the_signals_that_windows_lacks():
     script = (
         "import enum, signal; del signal.SIGHUP;"
         "signal.Signals = enum.IntEnum('Signals', {'SIGINT': 2, 'SIGTERM': 15});"
-        "from clearway.restoration.video_signals import STOPS; assert STOPS == [15]"
+        "from clearway.video.signals import STOPS; assert STOPS == [15]"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

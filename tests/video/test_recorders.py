@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from clearway import ClearwayError
-from clearway.restoration.video_job import is_video
+from clearway.media.video.source import is_video
 from video.clips import audio_packets, copy_through, panning, planes, read_clip, write_clip
 
 PICTURES = panning(25)

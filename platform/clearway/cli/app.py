@@ -12,7 +12,7 @@ import typer
 
 import clearway
 from clearway.cli import commands, network_option
-from clearway.storage import redact
+from clearway.runtime.storage import redact
 
 
 def build_app() -> typer.Typer:

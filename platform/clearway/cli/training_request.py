@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clearway.cluster.inputs import DataOptions
 from clearway.config.recipes import (
     RECIPES,
     load_config,
@@ -14,8 +13,9 @@ from clearway.config.recipes import (
 from clearway.config.schema import Config, NetworkChoice
 from clearway.config.trees import flatten
 from clearway.datasets.demo import demo_photos
-from clearway.progress import console
 from clearway.registry.resolve import load_weights
+from clearway.runtime.progress import console
+from clearway.workflows.inputs import DataOptions
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, network_options
 from clearway_models.weights import Weights

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import clearway
 import clearway_models
-from clearway import storage
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 
 BOOTSTRAP_FILE = "ray_bootstrap_config.yaml"
@@ -60,7 +59,7 @@ def apply_defaults() -> None:
 
 def code_path() -> str:
     """A PYTHONPATH under which a worker imports the same Clearway as this process."""
-    roots = [Path(str(package.__file__)).parent.parent for package in (clearway, clearway_models)]
+    roots = [Path(__file__).parents[2], Path(str(clearway_models.__file__)).parents[1]]
     # Each node unpacks an uploaded working directory in a place of its own, and starts there.
     relative = [root.name for root in roots if root.parent == Path.cwd()]
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)

@@ -13,14 +13,14 @@ import ray.train.torch
 import torch
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from clearway.cluster.mapping import ray_map
+from clearway.cluster.data import ray_map
 from clearway.cluster.placement import Placement, readers
 from clearway.cluster.process_group import ProcessGroup
 from clearway.datasets.building import Mapper
-from clearway.outages import expect_answers
-from clearway.scratch import scratch_folder
+from clearway.runtime.outages import expect_answers
+from clearway.runtime.scratch import scratch_folder
 from clearway.training.loop import Job, Progress, Training
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 from clearway_models.errors import ClearwayError
 
 RESTARTS = 3
@@ -58,7 +58,7 @@ def run_job(job: Job, order: dict[str, Any], reader: Mapper | None = None) -> No
     mailbox, context = order["mailbox"], ray.train.get_context()
     torch.set_num_threads(order["threads"])
     device = ray.train.torch.get_device() if order["gpu"] else torch.device("cpu")
-    team = Team(device, context.get_world_rank(), context.get_world_size())
+    worker = Worker(device, context.get_world_rank(), context.get_world_size())
 
     def observer(progress: Progress) -> bool:
         return ray.get(mailbox.post.remote(progress))
@@ -68,7 +68,7 @@ def run_job(job: Job, order: dict[str, Any], reader: Mapper | None = None) -> No
     tasks, ahead = readers(context.get_local_world_size()), job.config.train.memory_gb * 2**30 / 2
     reader = reader or partial(ray_map, cpus=0, tasks=tasks, ahead_bytes=ahead)
     try:
-        Training(job, team, observer, reader).run()
+        Training(job, worker, observer, reader).run()
     except ClearwayError as error:  # A restart would only meet it again.
         ray.get(mailbox.fail.remote(str(error)))
     except torch.OutOfMemoryError:

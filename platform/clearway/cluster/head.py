@@ -11,9 +11,9 @@ from pathlib import Path
 from joblib import cpu_count
 from ray._common.utils import get_ray_address_file
 
-from clearway import scratch, storage
-from clearway.children import Child, start_child
 from clearway.cluster.environment import DEFAULTS, LOOPBACK, private_home
+from clearway.runtime import scratch, storage
+from clearway.runtime.children import Child, start_child
 from clearway_models.errors import ClearwayError
 
 HOST = "127.0.0.1"

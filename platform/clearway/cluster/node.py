@@ -6,7 +6,7 @@ import sys
 
 from ray.scripts.scripts import start
 
-from clearway.children import when_parent_ends
+from clearway.runtime.children import when_parent_ends
 
 # Port 0 is any free one, which lets several nodes share a machine.
 OPTIONS = [

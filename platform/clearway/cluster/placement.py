@@ -7,7 +7,7 @@ import torch
 from joblib import cpu_count  # Unlike `os`, it heeds a container's limit and `taskset`.
 
 from clearway.cluster.environment import autoscaled_gpus, cluster_address
-from clearway.devices import choose_device
+from clearway.runtime.devices import choose_device
 from clearway_models.errors import ClearwayError
 
 # Workers that reserve every CPU starve other jobs' Ray Data, which then hangs without a word.

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from clearway import storage
 from clearway.config.parsing import parse_yaml
 from clearway.config.recipes import RECIPES, changed, load_config, parse_overrides
 from clearway.config.schema import Config
 from clearway.config.trees import flatten
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError, suggestion
 from clearway_models.settings import Settings, first_fault
 

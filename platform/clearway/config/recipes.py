@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from clearway import storage
 from clearway.config.checks import validated
 from clearway.config.parsing import MAX_DEPTH, parse_yaml
 from clearway.config.schema import Config
 from clearway.config.trees import Tree, flatten, merge
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError, suggestion
 
 RECIPES = Path(__file__).parent.parent / "recipes"

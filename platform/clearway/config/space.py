@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clearway import storage
 from clearway.config.dimensions import Dimension, parse_dimension
 from clearway.config.parsing import parse_yaml
 from clearway.config.recipes import RECIPES, changed
 from clearway.config.schema import Config
 from clearway.config.trees import Tree, flatten
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError, suggestion
 
 ENDS = ("low", "high")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from clearway import storage
 from clearway.config.schema import Config
 from clearway.config.trees import differences
 from clearway.datasets.depth_kind import check_depth_kind
@@ -38,8 +37,9 @@ from clearway.datasets.sources import Source, find_sources
 from clearway.datasets.splits import held_sources
 from clearway.media.depth_model import load_depth_model
 from clearway.media.sheets import picture_grid
-from clearway.memory import reuse_freed_memory
-from clearway.progress import progress_bar
+from clearway.runtime import storage
+from clearway.runtime.memory import reuse_freed_memory
+from clearway.runtime.progress import progress_bar
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import FAR
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from clearway import storage
+from clearway.runtime import storage
 
 PHOTOS = {
     "skimage": [

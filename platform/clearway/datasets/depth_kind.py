@@ -7,7 +7,7 @@ from clearway.config.schema import Depth
 from clearway.datasets.manifest import has_manifest
 from clearway.datasets.sources import Source
 from clearway.media.depth_maps import share_growing_downward
-from clearway.progress import console
+from clearway.runtime.progress import console
 from clearway_models.errors import ClearwayError
 
 MAPS_SAMPLED = 16

@@ -12,8 +12,8 @@ import numpy as np
 from PIL import ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
-from clearway import storage
 from clearway.media.photos import MAX_PIXELS, decode_photo
+from clearway.runtime import storage
 
 SIDE, BAND = 64, 16
 BITS = BAND * BAND

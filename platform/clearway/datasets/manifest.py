@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from clearway import storage
 from clearway.config.schema import Data
 from clearway.datasets.digests import digest
 from clearway.datasets.records import read_record
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.settings import Synthesis
 

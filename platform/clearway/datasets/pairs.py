@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from clearway import storage
 from clearway.media.photos import photos_among, read_rgb
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 
 HAZY_FOLDERS = ("hazy", "haze", "foggy", "fog", "input", "low", "lq")

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from clearway import storage
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 from clearway_models.settings import first_fault
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clearway import storage
 from clearway.datasets.manifest import Shard, Split, read_manifest
-from clearway.outages import is_outage
+from clearway.runtime import storage
+from clearway.runtime.outages import is_outage
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.settings import IMAGES
 

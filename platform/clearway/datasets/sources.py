@@ -8,9 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from clearway import storage
 from clearway.media.depth_maps import SUFFIXES
 from clearway.media.photos import photos_among
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 
 SMALLEST_SIDE = 16

@@ -11,7 +11,7 @@ from clearway.datasets.likeness import COPY, SAME_VIEW, file_digests, joined
 from clearway.datasets.manifest import has_manifest, read_manifest
 from clearway.datasets.pairs import Pair
 from clearway.datasets.sources import Source
-from clearway.progress import console
+from clearway.runtime.progress import console
 
 
 def group_of(name: str, split_by: str) -> str:

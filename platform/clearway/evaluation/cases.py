@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clearway import storage
 from clearway.datasets.manifest import read_manifest
 from clearway.datasets.pairs import find_pairs, read_pair
 from clearway.datasets.shards import Sample, read_samples
 from clearway.evaluation.metrics import Evidence
 from clearway.media.photos import photos_among, read_rgb
+from clearway.runtime import storage
 
 if TYPE_CHECKING:
     from clearway.evaluation.detection.task import DetectionTask

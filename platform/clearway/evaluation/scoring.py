@@ -7,14 +7,14 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from clearway import storage
 from clearway.datasets.likeness import joined, picture_digest
 from clearway.datasets.samples import as_batch
 from clearway.evaluation.cases import Case, CaseSet
 from clearway.evaluation.chain import Models
 from clearway.evaluation.picture_statistics import STATISTICS, apparent_conditions
 from clearway.evaluation.results import INPUT, CaseScores, Evaluation
-from clearway.progress import progress_bar
+from clearway.runtime import storage
+from clearway.runtime.progress import progress_bar
 from clearway_models.errors import ClearwayError
 from clearway_models.metrics import psnr, ssim
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from clearway import storage
 from clearway.evaluation.results import INPUT, Evaluation
+from clearway.runtime import storage
 
 FORMAT_VERSION = 1
 CONDITIONS = ("haze", "darkness")

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clearway import storage
 from clearway.media.photos import decode_photo
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import from_disparity
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from clearway.devices import choose_device
 from clearway.media.hub import load_vision_model
+from clearway.runtime.devices import choose_device
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import from_disparity
 

@@ -13,9 +13,9 @@ from mlflow import MlflowClient
 from mlflow.entities import LifecycleStage, Run
 from mlflow.exceptions import MlflowException
 
-from clearway import storage
-from clearway.outages import Result, causes, is_outage, outlast
 from clearway.registry.settings import apply_defaults
+from clearway.runtime import storage
+from clearway.runtime.outages import Result, causes, is_outage, outlast
 from clearway_models.errors import ClearwayError
 
 EXPERIMENT = "clearway"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from clearway import storage
 from clearway.evaluation.summary import Summary
 from clearway.registry.catalog import SCORES_TAG, Version, write_record
 from clearway.registry.client import experiment_id, mlflow_errors, tracking_uri
+from clearway.runtime import storage
 
 
 def log_evaluation(

@@ -10,7 +10,14 @@ from mlflow.types import ParamSchema, ParamSpec
 
 WEIGHTS_KEY = "weights"
 WEIGHTS_ARTIFACT = "artifacts/weights.safetensors"
-MODEL_CODE = Path(__file__).with_name("pyfunc_code.py")
+# MLflow stores this in each model, so it names only the public entry point.
+MODEL_CODE = """\
+from mlflow.models import set_model
+
+from clearway.serving import ServedModel
+
+set_model(ServedModel())
+"""
 # Clearway itself is left out: pip would look for that name on PyPI, where it is not ours.
 REQUIREMENTS = ["mlflow>=3.19,<4", "numpy", "safetensors", "torch>=2.11"]
 # An input schema admits either arrays or strings, never both, so the model checks its own input.
@@ -24,9 +31,10 @@ def save_pyfunc(folder: Path, weights: bytes) -> None:
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         staged = Path(scratch, Path(WEIGHTS_ARTIFACT).name)
         staged.write_bytes(weights)
+        (code := Path(scratch, "pyfunc_code.py")).write_text(MODEL_CODE)
         mlflow.pyfunc.save_model(
             str(folder),
-            python_model=str(MODEL_CODE),
+            python_model=str(code),
             artifacts={WEIGHTS_KEY: str(staged)},
             signature=SIGNATURE,
             pip_requirements=REQUIREMENTS,

@@ -8,9 +8,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from clearway import storage
-from clearway.children import start_child, when_parent_ends
 from clearway.registry.client import connect, experiment_id, mlflow_errors, tracking_uri
+from clearway.runtime import storage
+from clearway.runtime.children import start_child, when_parent_ends
 
 # Without this tag, an experiment opens on the pages for language models.
 TRAINING_VIEW = ("mlflow.experimentKind", "custom_model_development")

@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 from mlflow.entities import Metric, Param
 
 import clearway_models
-from clearway import storage
 from clearway.config.recipes import as_recipe
 from clearway.config.trees import flatten
 from clearway.registry.client import connect, experiment_id, find_run, mlflow_errors, patiently
 from clearway.registry.provenance import provenance_files
+from clearway.runtime import storage
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 

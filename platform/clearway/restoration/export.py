@@ -15,8 +15,8 @@ from skimage import data, transform
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from clearway import storage
 from clearway.restoration.restorer import Restorer
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 from clearway_models.networks.base import Network
 from clearway_models.weights import Weights

@@ -2,8 +2,8 @@
 
 import os
 
-from clearway import storage
 from clearway.restoration.restorer import Restorer
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError, suggestion
 from clearway_models.networks.classical import CLASSICAL
 from clearway_models.weights import SHIPPED_WEIGHTS, Weights

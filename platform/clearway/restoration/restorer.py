@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clearway.devices import choose_device
-from clearway.memory import release_freed_memory
 from clearway.restoration.acceleration import Replayed, with_half_weights
 from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
 from clearway.restoration.tiling import in_tiles, padded, reduced
+from clearway.runtime.devices import choose_device
+from clearway.runtime.memory import release_freed_memory
 from clearway_models.compiling import can_compile
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import ImportedNetwork

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from clearway.memory import release_freed_memory
 from clearway.restoration.pixels import from_unit, to_unit
+from clearway.runtime.memory import release_freed_memory
 from clearway_models.networks.base import Network, Window
 
 FEATHER = 32  # Tiles fade into each other, for networks that see further than their halo.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from clearway import storage
+from clearway.runtime import storage
 from clearway.training.learner import within
 from clearway_models.weights import pack_tensors, unpack_tensors
 

@@ -15,7 +15,7 @@ from clearway.datasets.samples import draw_sample
 from clearway.datasets.shards import Planes, check_shards, read_shard
 from clearway.datasets.sources import at_working_size
 from clearway.datasets.splits import held_pairs
-from clearway.storage import checksum
+from clearway.runtime.storage import checksum
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import OBJECTIVES
 from clearway_models.simulation.settings import Synthesis

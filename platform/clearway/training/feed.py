@@ -15,7 +15,7 @@ from clearway.datasets.building import Mapper
 from clearway.datasets.digests import seed_of
 from clearway.datasets.shards import DEPTH_UNIT, Planes
 from clearway.training.data import Chunk, TrainingData, image_names
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.views import cut_views
 
@@ -45,12 +45,12 @@ def _shuffled(length: int, *seed: int) -> np.ndarray:
 
 
 class Feed:
-    def __init__(self, config: Config, data: TrainingData, team: Team, mapper: Mapper) -> None:
-        self.config, self.data, self.team, self.mapper = config, data, team, mapper
-        self.slots = np.arange(team.rank, config.train.batch, team.size)  # Ours, in each batch.
+    def __init__(self, config: Config, data: TrainingData, worker: Worker, mapper: Mapper) -> None:
+        self.config, self.data, self.worker, self.mapper = config, data, worker, mapper
+        self.slots = np.arange(worker.rank, config.train.batch, worker.size)  # Ours, in each batch.
         self.names = image_names(config)
         self.budget = config.train.memory_gb * 2**30
-        self.resident = data.fits_in_memory(config) or len(data.train) < team.size
+        self.resident = data.fits_in_memory(config) or len(data.train) < worker.size
         self.prepare: Callable[..., dict[str, Tensor]] = self._prepare
 
     def batches(self, start: int) -> Iterator[dict[str, Tensor]]:
@@ -60,7 +60,7 @@ class Feed:
         for step, (pool, rows) in enumerate(picks, start):
             seeds = first_seed + step * self.config.train.batch + self.slots
             orders = torch.from_numpy(np.column_stack([pool.layout[rows], seeds]))
-            yield self.prepare(pool.planes, orders.to(self.team.device, non_blocking=True))
+            yield self.prepare(pool.planes, orders.to(self.worker.device, non_blocking=True))
 
     def _prepare(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
         train, seeds = self.config.train, orders[:, 3]
@@ -71,7 +71,7 @@ class Feed:
             images = simulate(photo, depth, seeds, self.config.synthesis, wanted).images
             views = {role: (images[name] * 255).round_() for role, name in self.names.items()}
         return {
-            role: (levels / 255).contiguous(memory_format=self.team.layout)
+            role: (levels / 255).contiguous(memory_format=self.worker.layout)
             for role, levels in views.items()
         }
 
@@ -80,7 +80,7 @@ class Feed:
 
     def _from_memory(self, start: int) -> Iterator[tuple[Pool, np.ndarray]]:
         """Each worker holds the whole set, so the batches are the same at any worker count."""
-        pool = Pool.of(self._read(self.data.train), self.team.device)
+        pool = Pool.of(self._read(self.data.train), self.worker.device)
         rows = len(pool.layout)
         for step in count(start):
             places = (divmod(step * self.config.train.batch + slot, rows) for slot in self.slots)
@@ -92,7 +92,9 @@ class Feed:
         order = _shuffled(len(self.data.train), self.config.seed, epoch)
         windows: list[list[Chunk]] = []
         held = self.budget
-        for chunk in (self.data.train[index] for index in order[self.team.rank :: self.team.size]):
+        for chunk in (
+            self.data.train[index] for index in order[self.worker.rank :: self.worker.size]
+        ):
             if held + chunk.memory > self.budget / 2:
                 windows.append([])
                 held = 0
@@ -111,8 +113,8 @@ class Feed:
                     skip -= batches
                     continue
                 reader = reader or self._read([chunk for each in windows[index:] for chunk in each])
-                pool = Pool.of(islice(reader, len(window)), self.team.device)
-                order = _shuffled(rows, self.config.seed, epoch, index, self.team.rank)
+                pool = Pool.of(islice(reader, len(window)), self.worker.device)
+                order = _shuffled(rows, self.config.seed, epoch, index, self.worker.rank)
                 for picked in np.resize(order, (batches, size))[skip:]:
                     yield pool, picked
                 skip = 0

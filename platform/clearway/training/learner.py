@@ -11,7 +11,7 @@ from clearway.config.schema import Config
 from clearway.training.graphs import GraphedStep, Step
 from clearway.training.optimizers import Optimizers
 from clearway.training.precision import has_bf16
-from clearway.training.team import Team
+from clearway.training.worker import Worker
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, build_network
 from clearway_models.objectives import OBJECTIVES, Objective
@@ -36,15 +36,17 @@ def within(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 
 class Learner:
-    def __init__(self, config: Config, objective: Objective, team: Team, compiled: bool) -> None:
-        self.config, self.team, self.compiled = config, team, compiled
-        self.objective = objective.to(team.device, memory_format=team.layout)  # type: ignore[call-overload]
+    def __init__(
+        self, config: Config, objective: Objective, worker: Worker, compiled: bool
+    ) -> None:
+        self.config, self.worker, self.compiled = config, worker, compiled
+        self.objective = objective.to(worker.device, memory_format=worker.layout)  # type: ignore[call-overload]
         self.average = copy.deepcopy(objective.network).eval().requires_grad_(False)
         self._averaged, self._live = (
             [each for each in network.state_dict().values() if each.is_floating_point()]
             for network in (self.average, objective.network)
         )
-        self._bf16 = config.train.precision == "mixed" and team.all_agree(has_bf16(team.device))
+        self._bf16 = config.train.precision == "mixed" and worker.all_agree(has_bf16(worker.device))
 
     def enter(self, stage: int) -> None:
         """Start a stage, with new optimisers over what learns in it."""
@@ -53,13 +55,15 @@ class Learner:
         self.objective.requires_grad_(False)
         for module, _ in learners:
             module.requires_grad_(True)
-        self.optimizers = Optimizers(learners, self.config.optimizer, self.team.device, self._bf16)
+        self.optimizers = Optimizers(
+            learners, self.config.optimizer, self.worker.device, self._bf16
+        )
         imported = self.config.network.name not in NETWORKS
-        self._forward: Callable[..., Any] = self.team.synchronised(self.objective, imported)
+        self._forward: Callable[..., Any] = self.worker.synchronised(self.objective, imported)
         if self.compiled:
             self._forward = torch.compile(self._forward)
         # A user's module may wait for the host, and DDP does, which a graph cannot hold.
-        graphed = self.team.on_gpu and self.team.size == 1 and not imported
+        graphed = self.worker.on_gpu and self.worker.size == 1 and not imported
         self._learn: Step = GraphedStep(self._descend) if graphed else self._descend
 
     def step(self, batch: Mapping[str, Tensor], step: int, rate: float) -> dict[str, Tensor]:
@@ -71,10 +75,12 @@ class Learner:
 
     def _descend(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         self.objective.zero_grad()
-        with torch.autocast(self.team.device.type, torch.bfloat16, self._bf16, cache_enabled=False):
+        with torch.autocast(
+            self.worker.device.type, torch.bfloat16, self._bf16, cache_enabled=False
+        ):
             loss, terms = self._forward(batch)
         # Workers' parts may be uneven, and DDP takes a plain mean of their gradients.
-        part = len(next(iter(batch.values()))) * self.team.size / self.config.train.batch
+        part = len(next(iter(batch.values()))) * self.worker.size / self.config.train.batch
         (loss * part).backward()
         self.optimizers.step()
         return {name: value.detach() for name, value in {"total": loss, **terms}.items()}

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from clearway import storage
-from clearway.progress import console
+from clearway.runtime import storage
+from clearway.runtime.progress import console
 from clearway_models.errors import ClearwayError
 
 LEASE = ".lease"

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from clearway import storage
 from clearway.config.schema import Config
 from clearway.datasets.building import Mapper
 from clearway.datasets.digests import seed_of
-from clearway.memory import reuse_freed_memory
+from clearway.runtime import storage
+from clearway.runtime.memory import reuse_freed_memory
 from clearway.training.checkpoints import Checkpoint, Record, best_record
 from clearway.training.data import TrainingData
 from clearway.training.feed import Feed
 from clearway.training.learner import Learner, build_objective
 from clearway.training.schedule import learning_rate, stage_steps, total_steps
-from clearway.training.team import Team
 from clearway.training.validation import Validator
+from clearway.training.worker import Worker
 from clearway_models.compiling import can_compile
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS
@@ -57,28 +57,32 @@ Observer = Callable[[Progress], bool]
 
 
 class Training:
-    def __init__(self, job: Job, team: Team, observer: Observer, mapper: Mapper = map) -> None:
+    def __init__(self, job: Job, worker: Worker, observer: Observer, mapper: Mapper = map) -> None:
         config = job.config
         if config.network.name not in NETWORKS:
-            team = replace(team, layout=torch.contiguous_format)  # A user's module may use views.
+            worker = replace(
+                worker, layout=torch.contiguous_format
+            )  # A user's module may use views.
         reuse_freed_memory()
-        self.job, self.team, self.observer = job, team, observer
+        self.job, self.worker, self.observer = job, worker, observer
         self.checkpoint = Checkpoint.load(job.folder)
         objective = build_objective(config, job.initial)
         if not self.checkpoint.step:
             objective.load_pretrained()
             if job.initial is None:
                 objective.network.load_pretrained()
-        compiled = team.on_gpu and job.steps >= config.train.compile_from
-        compiled = compiled and team.all_agree(can_compile(team.device))
-        self.learner = Learner(config, objective, team, compiled)
+        compiled = worker.on_gpu and job.steps >= config.train.compile_from
+        compiled = compiled and worker.all_agree(can_compile(worker.device))
+        self.learner = Learner(config, objective, worker, compiled)
         if self.checkpoint.step:
             self.learner.load_weights(self.checkpoint.learner)
-        self.feed = Feed(config, job.data, team, mapper)
+        self.feed = Feed(config, job.data, worker, mapper)
         if compiled:
             self.feed.prepare = torch.compile(self.feed.prepare)
-        if team.leads:
-            self.validator = Validator(job.data.validation_pairs(config, team.device), team.device)
+        if worker.leads:
+            self.validator = Validator(
+                job.data.validation_pairs(config, worker.device), worker.device
+            )
         self._losses: list[Tensor] = []
         self._stopping = False
 
@@ -86,7 +90,7 @@ class Training:
         """Train from the folder's checkpoint. True if finished, False if asked to stop."""
         config, start = self.job.config, self.checkpoint.step
         picture = None
-        if not start and self.job.initial and self.team.leads:  # A fine-tune has these to beat.
+        if not start and self.job.initial and self.worker.leads:  # A fine-tune has these to beat.
             self.checkpoint.history.append(record := {"step": 0.0, "rate": 0.0})
             picture = self._validate(record)
         self._tell(Progress(start, list(self.checkpoint.history), picture, started=True))
@@ -100,7 +104,7 @@ class Training:
                 self.learner.load_optimizers(self.checkpoint.learner)
             self._clock = (max(start, steps.start), time.perf_counter())
             for step in range(max(start, steps.start), steps.stop):
-                torch.manual_seed(seed_of(config.seed, step, self.team.rank))  # For dropout.
+                torch.manual_seed(seed_of(config.seed, step, self.worker.rank))  # For dropout.
                 rate = learning_rate(config.optimizer, step, steps)
                 # Crops have one shape, so it pays to time kernels. Validation has many.
                 torch.backends.cudnn.benchmark = True
@@ -109,7 +113,7 @@ class Training:
                 self._losses.append(torch.stack(list(terms.values())))
                 if not self._after(step + 1, list(terms), rate, ends_stage=step + 1 == steps.stop):
                     return False
-        if self.team.leads:
+        if self.worker.leads:
             weights = Weights(config.network.name, config.network.options, self.checkpoint.best)
             storage.write_bytes(storage.join(self.job.folder, WEIGHTS), weights.to_bytes())
         return True
@@ -123,7 +127,7 @@ class Training:
 
         validating, plotting = due(config.validation.rounds), ends_stage or due(CURVE_POINTS)
         saving = ends_stage or done % config.train.checkpoint_every == 0
-        watching = not self.team.on_gpu or done % GPU_STEPS_UNWATCHED == 0
+        watching = not self.worker.on_gpu or done % GPU_STEPS_UNWATCHED == 0
         if not (validating or plotting or saving or watching):
             return True
         losses, stopping = self._agree(done)
@@ -134,16 +138,16 @@ class Training:
             record |= {"step": done, "rate": rate, "samples_per_second": self._speed(done)}
             self.checkpoint.history.append(record)
             self._losses.clear()
-        picture = self._validate(record) if validating and self.team.leads else None
+        picture = self._validate(record) if validating and self.worker.leads else None
         if saving or stopping:
             self._save(done)
         self._tell(Progress(done, [record] if record else [], picture))
         return not stopping
 
     def _agree(self, done: int) -> tuple[list[float], bool]:
-        """The team's mean losses since the last record, and whether it was asked to stop."""
-        own = torch.stack(self._losses).mean(0) / self.team.size
-        *losses, stopping = self.team.total(
+        """All workers' mean losses since the last record, and whether it was asked to stop."""
+        own = torch.stack(self._losses).mean(0) / self.worker.size
+        *losses, stopping = self.worker.total(
             torch.cat([own, own.new_tensor([self._stopping])])
         ).tolist()
         if not all(map(math.isfinite, losses)):
@@ -175,11 +179,11 @@ class Training:
             [each.isfinite().all() for each in self.learner.objective.parameters()]
         ).all():
             raise self._diverged(done)
-        self.team.align(self.learner.objective)
-        if self.team.leads:
+        self.worker.align(self.learner.objective)
+        if self.worker.leads:
             self.checkpoint.step, self.checkpoint.learner = done, self.learner.state()
             self.checkpoint.save(self.job.folder)
 
     def _tell(self, progress: Progress) -> None:
-        if self.team.leads:
+        if self.worker.leads:
             self._stopping = self.observer(progress)

@@ -11,11 +11,11 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from clearway import storage
 from clearway.config.checks import validated
 from clearway.config.schema import Config, plain_name
 from clearway.config.trees import differences, flatten, merge
 from clearway.datasets.records import read_record
+from clearway.runtime import storage
 from clearway.training.lease import leased
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights

@@ -1,9 +1,9 @@
 """Lets the command that began a run go on with it, though the shipped recipe has changed since."""
 
-from clearway import storage
 from clearway.config.recipes import RECIPES, changed, load_config
 from clearway.config.schema import Config
 from clearway.config.trees import Tree, flatten
+from clearway.runtime import storage
 from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.runs import START, Run, describe, weights_hash
 from clearway_models.weights import SHIPPED_WEIGHTS, Weights

@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
-from clearway import ClearwayError, storage
+from clearway import ClearwayError
 from clearway.cli import training_options as option
 from clearway.cli.output import JsonFlag, emit
+from clearway.runtime import storage
 
 
 def command(
@@ -33,9 +34,9 @@ def command(
         if "=" not in setting:
             raise ClearwayError(f"'{setting}': after the experiment come key=value settings only")
     chosen = load_experiment(experiment, settings or [], steps)
-    from clearway.cluster.ablate import ablate
-    from clearway.cluster.inputs import DataOptions
     from clearway.evaluation.comparison import as_markdown
+    from clearway.workflows.ablate import ablate
+    from clearway.workflows.inputs import DataOptions
 
     result = ablate(chosen, DataOptions(photos, depth, dataset), test or [], seeds, workers)
     stem = storage.join(storage.state_root(), "experiments", run_name(None, chosen.name))

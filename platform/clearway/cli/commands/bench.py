@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from clearway import ClearwayError, benchmarks
-from clearway.benchmarks import LONG_SUITES, SUITES
+from clearway import ClearwayError
 from clearway.cli.output import JsonFlag, emit
+from clearway.workflows import bench
+from clearway.workflows.bench import LONG_SUITES, SUITES
 from clearway_models.errors import suggestion
 
 Names = list[str] | None
@@ -44,11 +45,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Time Clearway on this machine, beside any other network."""
-    from clearway.benchmarks.machine import describe
-    from clearway.benchmarks.measure import isolated
-    from clearway.benchmarks.records import Settings
-    from clearway.progress import console
-    from clearway.timing import Size
+    from clearway.runtime.progress import console
+    from clearway.runtime.timing import Size
+    from clearway.workflows.bench.machine import describe
+    from clearway.workflows.bench.measure import isolated
+    from clearway.workflows.bench.records import Settings
 
     for suite in set(suites or []) - set(SUITES):
         raise ClearwayError(f"unknown suite '{suite}'; {suggestion(suite, SUITES)}")
@@ -72,7 +73,7 @@ def command(
     rows = []
     for suite in suites or [each for each in SUITES if each not in LONG_SUITES]:
         show(f"{suite}: {SUITES[suite]}")
-        for row in importlib.import_module(f"{benchmarks.__name__}.{suite}").rows(settings):
+        for row in importlib.import_module(f"{bench.__name__}.{suite}").rows(settings):
             show(f"  {row}")
             rows.append({"suite": suite, **asdict(row)})
     hardware = ", ".join(f"{name} {value}" for name, value in machine.items() if value)

@@ -2,10 +2,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from clearway import ClearwayError, storage
+from clearway import ClearwayError
 from clearway.cli import scoring_options as shared
 from clearway.cli.output import JsonFlag, emit
 from clearway.cli.tables import text_table
+from clearway.runtime import storage
 
 if TYPE_CHECKING:
     from clearway.evaluation.summary import Summary
@@ -53,13 +54,13 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Score models on pairs, a simulated dataset, or photos with or without boxes."""
-    from clearway.devices import choose_device
     from clearway.evaluation.metrics import choose_metrics
     from clearway.evaluation.ranking.study import check_study, write_study
     from clearway.evaluation.report.files import PAGE, report_page, score_files
     from clearway.evaluation.scoring import evaluate
     from clearway.evaluation.summary import summarize
-    from clearway.registry.lineup import load_lineup
+    from clearway.runtime.devices import choose_device
+    from clearway.workflows.lineup import load_lineup
 
     if log_report and not (report and log):
         raise ClearwayError("--log-report needs --report, and cannot go with --no-log")

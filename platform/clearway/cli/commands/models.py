@@ -13,9 +13,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """List registered versions with their aliases and scores."""
+    from clearway.registry.aliases import CHAMPION
     from clearway.registry.catalog import list_versions
     from clearway.registry.client import connect
-    from clearway.registry.promotion import CHAMPION
 
     versions = list_versions(connect(), name)
     champions = {v["name"]: v["model"] for v in versions if CHAMPION in v["aliases"]}

@@ -7,7 +7,7 @@ from clearway.cli.output import JsonFlag, emit
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
-    from clearway.registry.promotion_contest import Decision
+    from clearway.workflows.promote import Decision
 
 
 def command(
@@ -66,14 +66,14 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a version the champion if it passes the gates against the model in use."""
-    from clearway.devices import choose_device
     from clearway.evaluation.cases import clear_cases, dataset_cases, pair_cases, photo_cases
     from clearway.evaluation.detection.task import labelled_cases
+    from clearway.evaluation.gates import GateData, Rules
     from clearway.registry.client import connect
-    from clearway.registry.promotion_contest import decide
-    from clearway.registry.promotion_gates import GateData, Rules
     from clearway.registry.shipped import SHIPPED, shipped_version
-    from clearway.timing import Size
+    from clearway.runtime.devices import choose_device
+    from clearway.runtime.timing import Size
+    from clearway.workflows.promote import decide
 
     size = Size.parse(latency_size, "--latency-size", max_side=9999)
     rules = Rules(metric, min_gain, significant, _tolerances(tolerance), max_latency_ms, size)

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import clearway
-from clearway import storage
 from clearway.cli.output import JsonFlag, emit
+from clearway.runtime import storage
 
 
 def command(
@@ -46,7 +46,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make hazy or dark photos and video clear."""
-    from clearway.restoration.plan import Existing, plan_restore
+    from clearway.workflows.restore.plan import Existing, plan_restore
 
     output = storage.STDOUT if output in ("/dev/stdout", "/dev/fd/1") else output
     if cluster and storage.is_pipe(output):
@@ -55,9 +55,9 @@ def command(
     existing: Existing = "skip" if skip else "overwrite" if overwrite else "refuse"
     plan = plan_restore(inputs, output, existing, side_by_side, bits)
 
-    from clearway.restoration.job import restore_files, run_plan
-    from clearway.restoration.receipts import Receipts, maker_of
     from clearway.restoration.restorer import check_strength
+    from clearway.workflows.restore.job import restore_files, run_plan
+    from clearway.workflows.restore.receipts import Receipts, maker_of
 
     check_strength(strength)
     restorer = clearway.load(model, "cpu" if cluster else device)
@@ -65,7 +65,7 @@ def command(
     plan.disown(receipts.by_others(plan.kept), overwrite)
     plan.remove_abandoned_writes()
     if cluster:
-        from clearway.cluster.restore import restore_on_cluster
+        from clearway.workflows.restore.cluster import restore_on_cluster
 
         outcomes = restore_on_cluster(restorer.network, plan.tasks, strength, device)
     else:

@@ -10,8 +10,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Go back to the previous champion, or from the first one to the shipped model."""
+    from clearway.registry.aliases import rollback
     from clearway.registry.client import connect
-    from clearway.registry.promotion import rollback
 
     restored, deposed = rollback(connect(), name)
     result = {"champion": str(restored), "previous": str(deposed)}

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
-from clearway import storage
 from clearway.cli.output import JsonFlag, emit
 from clearway.cli.training_options import Depth, Recipe
+from clearway.runtime import storage
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
     from clearway.datasets.building import CONTACT_SHEET, plan_dataset
 
     plan = plan_dataset(load_config(*split_arguments(recipe or [])), photos, depth, dataset)
-    from clearway.cluster.simulate import simulate
+    from clearway.workflows.simulate import simulate
 
     manifest = simulate(plan)
     sheet = storage.join(plan.uri, CONTACT_SHEET)

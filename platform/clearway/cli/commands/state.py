@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from clearway import storage
 from clearway.cli.output import JsonFlag, emit
 from clearway.cli.tables import text_table
+from clearway.runtime import storage
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
     """Show what the state folder holds, and free what is no longer needed."""
     from rich.filesize import decimal
 
-    from clearway.state import inventory
+    from clearway.workflows import state as inventory
 
     entries = inventory.take_inventory()
     if free:

@@ -30,9 +30,9 @@ def command(
 ) -> None:
     """Train a model and register it. Given no data, run a short demo."""
     from clearway.cli.training_request import training_request
-    from clearway.cluster.inputs import DataOptions
-    from clearway.cluster.train import train
     from clearway.training.runs import run_name
+    from clearway.workflows.inputs import DataOptions
+    from clearway.workflows.train import train
 
     data = DataOptions(photos, depth, dataset, pairs)
     config, data, initial = training_request(recipe or [], data, steps, start_from)

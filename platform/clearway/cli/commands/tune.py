@@ -72,8 +72,8 @@ def command(
 ) -> None:
     """Search for better settings, and register the best model. Given no data, run a short demo."""
     from clearway.cli.training_request import is_demo, training_request
-    from clearway.cluster.inputs import DataOptions
-    from clearway.cluster.sweep.command import SweepOptions, tune
+    from clearway.workflows.inputs import DataOptions
+    from clearway.workflows.tune import SweepOptions, tune
 
     data = DataOptions(photos, depth, dataset, pairs)
     trials = trials or (DEMO_TRIALS if is_demo(data) else TRIALS)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import typer
 
 from clearway.cli.output import JsonFlag, emit
-from clearway.storage import redact
+from clearway.runtime.storage import redact
 
 HOST = "127.0.0.1"
 RAY_DASHBOARD_PORT = 8265
@@ -30,8 +30,8 @@ def _ray_dashboard() -> str:
 
 def command(mlflow_port: Port = 5000, optuna_port: Port = 8080, as_json: JsonFlag = False) -> None:
     """Serve the MLflow and Optuna dashboards on this machine until Ctrl-C."""
-    from clearway.cluster.sweep.dashboard import optuna_server
     from clearway.registry.server import mlflow_server
+    from clearway.sweeps.dashboard import optuna_server
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (

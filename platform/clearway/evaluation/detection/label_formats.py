@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
-from clearway import storage
 from clearway.config.parsing import parse_yaml
 from clearway.evaluation.detection.boxes import Box
+from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 
 Size = tuple[float, float]  # Width, height.

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 from itertools import product
 from pathlib import PurePosixPath
 
-from clearway import storage
 from clearway.evaluation.detection import label_formats
 from clearway.evaluation.detection.boxes import Box
 from clearway.evaluation.detection.label_formats import Labels, Size, is_yaml_with
-from clearway.progress import console
+from clearway.runtime import storage
+from clearway.runtime.progress import console
 from clearway_models.errors import ClearwayError, some
 
 CLASS_FILES = ("classes.txt", "data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names")

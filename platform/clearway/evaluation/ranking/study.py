@@ -4,12 +4,12 @@ import random
 import secrets
 from typing import NamedTuple
 
-from clearway import storage
 from clearway.evaluation.cases import CaseSet
 from clearway.evaluation.chain import Models
 from clearway.evaluation.pages import preview, render_page
 from clearway.evaluation.ranking import formats
-from clearway.progress import progress_bar
+from clearway.runtime import storage
+from clearway.runtime.progress import progress_bar
 from clearway_models.errors import ClearwayError
 
 QUALITY = 95  # People judge noise and artifacts, so the preview must add next to none.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from clearway import storage
 from clearway.evaluation.ranking.formats import KEY_NAME, Answers, Key, read_document
-from clearway.progress import console
+from clearway.runtime import storage
+from clearway.runtime.progress import console
 from clearway_models.errors import ClearwayError
 
 

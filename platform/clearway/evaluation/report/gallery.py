@@ -8,7 +8,7 @@ from clearway.evaluation.detection.boxes import CONFIDENT, Box
 from clearway.evaluation.metrics import METRICS
 from clearway.evaluation.pages import preview
 from clearway.evaluation.results import INPUT, Evaluation
-from clearway.progress import progress_bar
+from clearway.runtime.progress import progress_bar
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""Sweeps: Ray Tune runs the trials, Optuna chooses their settings and ASHA stops the poor."""

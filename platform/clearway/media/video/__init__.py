@@ -1,0 +1,1 @@
+"""Video files, cameras and streams: bytes to frames and back."""

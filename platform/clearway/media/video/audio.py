@@ -1,0 +1,72 @@
+"""Carries a sound track into the output: copied, or re-encoded if the format cannot hold it."""
+
+import math
+from collections import deque
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.audio import AudioStream
+from av.bitstream import BitStreamFilterContext
+from av.container import OutputContainer
+
+from clearway.media.video.clock import Clock
+
+SAMPLE_RATE = 48000  # The one rate that both AAC and Opus take.
+BITS_PER_CHANNEL = 96000
+MOST_WAITING = 1000  # Packets. Sound that is further ahead than this has a clock of its own.
+
+
+class AudioTrack:
+    def __init__(
+        self, source: AudioStream, output: OutputContainer, encoder: str | None, origin: Fraction
+    ) -> None:
+        self.source, self.output, self.copied = source, output, encoder is None
+        self.described = not self.copied or bool(
+            source.codec_context.extradata
+        )  # Without a packet.
+        self.stream: Any
+        if encoder is None:
+            self.stream = output.add_stream_from_template(source)
+        else:
+            self.stream = output.add_stream(
+                encoder,
+                SAMPLE_RATE,
+                layout=f"{source.channels}c",
+                bit_rate=BITS_PER_CHANNEL * source.channels,
+            )
+        self._unwrapper = None
+        adts = source.codec.canonical_name == "aac" and not self.described
+        if adts and output.format.name in ("mp4", "ipod", "mov"):  # FFmpeg omits it for fragments.
+            self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
+        self.stream.metadata.update(source.metadata)
+        self.stream.disposition = source.disposition
+        self.time_base = source.time_base or Fraction(1, source.rate)
+        self.clock = Clock(self.time_base, origin)
+        self.waiting: deque[av.Packet] = deque()
+
+    def write_until(self, seconds: float) -> None:
+        """Sound is read well before its picture is encoded, and belongs beside it in the file."""
+        while self.waiting and (
+            self.clock.end * self.time_base <= seconds or len(self.waiting) > MOST_WAITING
+        ):
+            self._write(self.waiting.popleft())
+
+    def _write(self, packet: av.Packet) -> None:
+        packet.pts = packet.dts = self.clock.stamp(packet.pts, packet.duration or 0)
+        if self.copied:
+            for each in self._unwrapper.filter(packet) if self._unwrapper else [packet]:
+                each.stream, each.time_base = self.stream, self.time_base
+                self.output.mux(each)
+        else:
+            self._encode(packet)
+
+    def finish(self) -> None:
+        self.write_until(math.inf)
+        if not self.copied:
+            self._encode(None)
+            self.output.mux(self.stream.encode(None))
+
+    def _encode(self, packet: av.Packet | None) -> None:
+        for samples in self.source.decode(packet):
+            self.output.mux(self.stream.encode(samples))

@@ -1,0 +1,1 @@
+"""Storage, retries, child processes, memory, devices and progress."""

@@ -1,5 +1,0 @@
-"""The entry point that every registered model's stored code imports. It must never move."""
-
-from clearway.registry.pyfunc_model import ServedModel
-
-__all__ = ["ServedModel"]

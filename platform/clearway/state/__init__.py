@@ -1,1 +1,0 @@
-"""What the state folder holds, and which of it can go."""

@@ -1,0 +1,55 @@
+"""Restores the frames of one video in order, without flicker."""
+
+import numpy as np
+
+from clearway.restoration.pixels import as_tensor, check_array
+from clearway.restoration.restorer import Restorer, check_strength
+from clearway.video.motion import Motion, MotionTracker
+from clearway.video.steadying import ContextMemory, OutputMemory
+from clearway_models.errors import ClearwayError
+
+
+class VideoRestorer:
+    """Remembers earlier frames, so each video needs its own. They may share a `Restorer`."""
+
+    def __init__(self, restorer: Restorer, strength: float = 1.0) -> None:
+        check_strength(strength)
+        self.restorer, self.strength = restorer, strength
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget earlier frames. A cut, a new size or a jump in time does this by itself."""
+        self._tracker = MotionTracker()
+
+    def restore(self, frame: np.ndarray, seconds: float | None = None) -> np.ndarray:
+        """The next (H, W, 3) RGB frame, restored. Without times, frames are 1/25 s apart."""
+        return self.apply(frame, self.observe(frame, seconds))
+
+    def expect_frames(self, count: int) -> None:
+        self.restorer.expect_frames(count)
+
+    def observe(self, frame: np.ndarray, seconds: float | None) -> Motion | None:
+        """The first half of `restore`. It needs no network, and may run ahead in another thread."""
+        check_array(frame)
+        if frame.shape[2:] != (3,) or frame.dtype not in (np.uint8, np.uint16, np.float32):
+            raise ClearwayError(
+                "a frame must be (H, W, 3) of uint8, uint16 or float32, "
+                f"not {frame.shape} of {frame.dtype}"
+            )
+        return self._tracker.track(frame, seconds)
+
+    def apply(self, frame: np.ndarray, motion: Motion | None) -> np.ndarray:
+        """The second half of `restore`."""
+        if self.strength == 0:
+            return frame.copy()
+        image = as_tensor(frame).to(self.restorer.device)
+        if motion is None:
+            self._contexts = ContextMemory(self.restorer.context(image))
+            restored = self.restorer.restore_tensor(image, self._contexts.context, self.strength)
+            self._outputs = OutputMemory(restored)
+        else:
+            fresh = self.restorer.context(image) if self._contexts.wants_refresh(motion) else None
+            context = self._contexts.advance(motion, fresh)
+            restored = self.restorer.restore_tensor(image, context, self.strength)
+            restored = self._outputs.steady(restored, motion)
+        return restored[0].permute(1, 2, 0).contiguous().cpu().numpy()

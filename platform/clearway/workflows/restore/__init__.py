@@ -1,0 +1,1 @@
+"""Restoring files: the plan, its photos and videos, and the receipts."""
