@@ -6,14 +6,13 @@ import torch
 from skimage import data
 
 import clearway
+from benchmarks.flicker import FlickerMeter, measure_flicker
 from clearway import ClearwayError
 from clearway.restoration.restorer import Restorer
 from clearway.video import VideoRestorer
 from clearway.video.steadying import LARGEST_CORRECTION
 from clearway.video.warp import Warp
 from clearway.workflows.bench.video import time_codecs
-from clearway.workflows.bench.video_clips import measure_flicker
-from clearway.workflows.bench.video_flicker import FlickerMeter
 from clearway_models.networks import NETWORKS
 from clearway_models.networks.base import Network
 from clearway_models.networks.classical import CLASSICAL

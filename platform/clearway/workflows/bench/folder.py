@@ -2,33 +2,17 @@
 
 import random
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
 
 from joblib import cpu_count
 
 from clearway.media.photos import read_photo
 from clearway.runtime.memory import expect_mixed_sizes
 from clearway.runtime.timing import Size
-from clearway.workflows.bench.measure import isolated, peak_mb
-from clearway.workflows.bench.records import Row, Settings
+from clearway.workflows.bench.measure import Row, Settings, costed, isolated, peak_mb
 from clearway.workflows.bench.samples import hazy_picture, write_pictures
 from clearway_models.errors import ClearwayError
-
-Result = TypeVar("Result")
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-
-
-def costed(work: Callable[[], Result]) -> tuple[Result, Cost]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = work()
-    return result, Cost(time.perf_counter() - wall, time.process_time() - cpu)
 
 
 def mixed_size(index: int, settings: Settings) -> Size:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from clearway.runtime.timing import median_ms
-from clearway.workflows.bench.measure import isolated, peak_mb
-from clearway.workflows.bench.records import Row, Settings
+from clearway.workflows.bench.measure import Row, Settings, isolated, peak_mb
 from clearway.workflows.bench.samples import hazy_picture
 
 
@@ -35,7 +34,7 @@ def time_subject(subject: Subject, settings: Settings, on_device: bool) -> list[
     return rows
 
 
-def frame_rows(settings: Settings, on_device: bool) -> Iterator[Row]:
+def rows(settings: Settings, on_device: bool = False) -> Iterator[Row]:
     """Peers go first, so that each row of a model can say how many times faster it is."""
     subjects = [Subject(name, True, False) for name in settings.peers]
     subjects += [Subject(name, True, True) for name in settings.compiled_peers]
@@ -55,3 +54,7 @@ def frame_rows(settings: Settings, on_device: bool) -> Iterator[Row]:
                 if peer.case == row.case
             }
             yield replace(row, notes=row.notes | speed_ups)
+
+
+def rows_on_device(settings: Settings) -> Iterator[Row]:
+    return rows(settings, on_device=True)

@@ -15,9 +15,7 @@ from clearway.media.video.reader import open_video
 from clearway.media.video.writer import VideoWriter
 from clearway.runtime.timing import Size
 from clearway.video.pipeline import transcode
-from clearway.workflows.bench.folder import Cost, costed
-from clearway.workflows.bench.measure import isolated, peak_mb
-from clearway.workflows.bench.records import Row, Settings
+from clearway.workflows.bench.measure import Cost, Row, Settings, costed, isolated, peak_mb
 from clearway.workflows.bench.samples import hazy_picture
 
 RATE = 30

@@ -5,8 +5,7 @@ from itertools import count
 from typing import Any
 
 from clearway.runtime.timing import median_ms
-from clearway.workflows.bench.measure import isolated, peak_mb
-from clearway.workflows.bench.records import Row, Settings
+from clearway.workflows.bench.measure import Row, Settings, isolated, peak_mb
 
 PLAIN, OURS, COMPILED = "plain eager fp32", "as trained", "compiled"
 

@@ -5,11 +5,15 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from clearway.workflows.bench.measure import isolated, resident_mb
+from clearway.runtime.timing import median_ms
+from clearway.workflows.bench.measure import Row, Settings, isolated, resident_mb
+from clearway.workflows.bench.samples import write_pictures
 from clearway_models.errors import ClearwayError
 
 # A benchmark keeps off the user's cluster, store and registry.
@@ -46,3 +50,21 @@ def _finish(arguments: Sequence[str], home: str) -> Finished:
 def time_module(module: str, arguments: Sequence[object], home: str) -> Finished:
     """One run of a module that prints a JSON object."""
     return isolated(_finish, ["-m", module, *map(str, arguments)], home)
+
+
+def time_python(subject: str, case: str, arguments: list[str], home: str, seconds: float) -> Row:
+    timing = median_ms(lambda: run_python(arguments, home), seconds)
+    return Row(subject, case, *timing, children_peak_mb())
+
+
+def startup_rows(settings: Settings) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        common = folder, settings.seconds
+        yield (floor := isolated(time_python, "import torch", "", ["-c", "import torch"], *common))
+        size, photo = settings.sizes[0], f"{folder}/0.jpg"
+        write_pictures(folder, [size])
+        options = ["-o", f"{folder}/clear.jpg", "--overwrite", "--device", settings.device]
+        for case, arguments in (("", ["--help"]), (str(size), ["restore", photo, *options])):
+            subject, python = f"clearway {arguments[0]}", ["-m", "clearway", *arguments]
+            row = isolated(time_python, subject, case, python, *common)
+            yield replace(row, notes={"times import torch": row.milliseconds / floor.milliseconds})

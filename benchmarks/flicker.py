@@ -1,10 +1,15 @@
 """Measures flicker: what changes between frames once their motion is taken out."""
 
+from itertools import islice
 from typing import Any
 
 import cv2
 import numpy as np
 
+from clearway.media.video.pixels import Converter, Layout
+from clearway.media.video.reader import open_video
+from clearway.restoration.restorer import Restorer
+from clearway.video import VideoRestorer
 from clearway.video.motion import warped
 
 SHORT_SIDE = 540  # Larger frames are reduced to this.
@@ -62,3 +67,21 @@ class FlickerMeter:
         inside = ((origins >= 0) & (origins <= np.subtract(now.shape[::-1], 1))).all(2)
         agreed = np.linalg.norm(back + warped(forth, back, cv2.INTER_LINEAR), axis=2) < 1
         return back, inside & agreed
+
+
+def measure_flicker(
+    restorer: Restorer, clip: str, limit: int | None
+) -> dict[str, dict[str, float]]:
+    """Scores of the input, of frames restored singly, and of steadied ones, before encoding."""
+    meter, video, converter, departures = FlickerMeter(), VideoRestorer(restorer), None, []
+    with open_video(clip) as reader:
+        for frame in islice(reader.frames(), limit):
+            converter = converter or Converter(Layout.of(frame))
+            rgb = converter.to_rgb(frame)
+            single, steadied = restorer.restore(rgb), video.restore(rgb, frame.time)
+            meter.add({"input": rgb, "single": single, "steadied": steadied})
+            departures.append(np.abs(steadied.astype(np.int32) - single).mean())
+    scores = meter.scores()
+    # Lag and ghosts would show here, as distance from each frame's own result.
+    scores["steadied"]["departure"] = 255 * float(np.mean(departures)) / np.iinfo(rgb.dtype).max
+    return scores

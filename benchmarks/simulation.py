@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.commands import Finished, time_module
 from clearway.runtime.timing import Size
-from clearway.workflows.bench.commands import Finished, time_module
-from clearway.workflows.bench.records import Row, Settings
+from clearway.workflows.bench.measure import Row, Settings
 from clearway.workflows.bench.samples import hazy_picture, write_pictures
 
 DRAWS = 4
@@ -29,13 +29,13 @@ def _row(subject: str, done: Finished, notes: dict[str, float]) -> Row:
     return Row(subject, f"{samples} samples", done.milliseconds, 1, done.peak_mb, notes)
 
 
-def rows(settings: Settings) -> Iterator[Row]:
-    count, size = -(-settings.samples // DRAWS), settings.sizes[0]
+def rows(settings: Settings, samples: int) -> Iterator[Row]:
+    count, size = -(-samples // DRAWS), settings.sizes[0]
     with tempfile.TemporaryDirectory() as home:
         photos, depth, output = (Path(home, name) for name in ("photos", "depth", "output"))
         write_pictures(str(photos), [size] * count)
         write_depth_maps(depth, size, count)
-        script = "clearway.workflows.bench.plain_simulation"
+        script = "benchmarks.plain_simulation"
         plain = time_module(script, [photos, depth, output, DRAWS], home)
         yield _row("plain script", plain, {})
         shutil.rmtree(output)

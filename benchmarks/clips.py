@@ -1,41 +1,19 @@
-"""On real clips: `python -m clearway.workflows.bench.video_clips flicker|speed CLIP...`."""
+"""On real clips: `python -m benchmarks.clips flicker|speed CLIP...`."""
 
 import tempfile
-from itertools import islice
 from typing import Annotated
 
-import numpy as np
 import typer
 
 import clearway
-from clearway.media.video.pixels import Converter, Layout
+from benchmarks.flicker import measure_flicker
 from clearway.media.video.reader import open_video
-from clearway.restoration.restorer import Restorer, choose_device
+from clearway.runtime.devices import choose_device
 from clearway.runtime.timing import Size
-from clearway.video.restorer import VideoRestorer
 from clearway.workflows.bench.measure import isolated
 from clearway.workflows.bench.video import time_codecs, time_model, write_sample
-from clearway.workflows.bench.video_flicker import FlickerMeter
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-def measure_flicker(
-    restorer: Restorer, clip: str, limit: int | None
-) -> dict[str, dict[str, float]]:
-    """Scores of the input, of frames restored singly, and of steadied ones, before encoding."""
-    meter, video, converter, departures = FlickerMeter(), VideoRestorer(restorer), None, []
-    with open_video(clip) as reader:
-        for frame in islice(reader.frames(), limit):
-            converter = converter or Converter(Layout.of(frame))
-            rgb = converter.to_rgb(frame)
-            single, steadied = restorer.restore(rgb), video.restore(rgb, frame.time)
-            meter.add({"input": rgb, "single": single, "steadied": steadied})
-            departures.append(np.abs(steadied.astype(np.int32) - single).mean())
-    scores = meter.scores()
-    # Lag and ghosts would show here, as distance from each frame's own result.
-    scores["steadied"]["departure"] = 255 * float(np.mean(departures)) / np.iinfo(rgb.dtype).max
-    return scores
 
 
 @app.command()

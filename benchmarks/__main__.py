@@ -1,0 +1,53 @@
+"""`python -m benchmarks SUITE...`, from the repository's root."""
+
+import sys
+from enum import StrEnum
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from benchmarks import commands, long_runs, simulation, training
+from clearway.cli.commands.bench import Device, Names, Photos, Seconds, Sizes, report
+from clearway.cli.output import JsonFlag
+from clearway.workflows.bench import prepare
+from clearway_models.errors import ClearwayError
+
+
+class Suite(StrEnum):
+    startup = "startup"
+    training = "training"
+    simulation = "simulation"
+    train = "train"
+    sweep = "sweep"
+
+
+def main(
+    suites: list[Suite],
+    model: Annotated[Names, typer.Option(help="A recipe. Repeatable.")] = None,
+    compile: Annotated[bool, typer.Option("--compile", help="Also a compiled step.")] = False,
+    size: Sizes = None,
+    seconds: Seconds = 2.0,
+    photos: Photos = 200,
+    samples: Annotated[int, typer.Option(min=1, help="Samples to simulate; 4 MB each.")] = 2000,
+    run_seconds: Annotated[float, typer.Option(min=0, help="The length of a run or trial.")] = 120,
+    device: Device = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time Clearway's commands beside plain rivals. docs/performance.md describes the suites."""
+    machine, settings = prepare(device, model, compile, size, seconds, photos)
+    rows = {
+        Suite.startup: commands.startup_rows,
+        Suite.training: training.rows,
+        Suite.simulation: partial(simulation.rows, samples=samples),
+        Suite.train: partial(long_runs.train_rows, seconds=run_seconds),
+        Suite.sweep: partial(long_runs.sweep_rows, seconds=run_seconds),
+    }
+    report(machine, {suite.value: rows[suite](settings) for suite in suites}, as_json)
+
+
+if __name__ == "__main__":
+    try:
+        typer.run(main)
+    except ClearwayError as error:
+        sys.exit(f"error: {error}")
