@@ -1,6 +1,7 @@
 """`python -m benchmarks SUITE...`, from the repository's root."""
 
 import sys
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import partial
 from typing import Annotated
@@ -11,6 +12,7 @@ from benchmarks import commands, long_runs, simulation, training
 from clearway.cli.commands.bench import Device, Names, Photos, Seconds, Sizes, report
 from clearway.cli.output import JsonFlag
 from clearway.workflows.bench import prepare
+from clearway.workflows.bench.measure import Row, Settings
 from clearway_models.errors import ClearwayError
 
 
@@ -36,7 +38,7 @@ def main(
 ) -> None:
     """Time Clearway's commands beside plain rivals. docs/performance.md describes the suites."""
     machine, settings = prepare(device, model, compile, size, seconds, photos)
-    rows = {
+    rows: dict[Suite, Callable[[Settings], Iterator[Row]]] = {
         Suite.startup: commands.startup_rows,
         Suite.training: training.rows,
         Suite.simulation: partial(simulation.rows, samples=samples),
