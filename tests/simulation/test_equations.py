@@ -11,10 +11,9 @@ from skimage import data
 from torch.nn import functional as F
 
 from clearway_models.colour import luma
-from clearway_models.simulation import arithmetic, codecs, physics, sensor
-from clearway_models.simulation.depth import FAR, NEAR, from_disparity
+from clearway_models.simulation import arithmetic, codecs, haze, light, sensor
+from clearway_models.simulation.depth import FAR, NEAR, from_disparity, prior_depth
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.prior import prior_depth
 from support import scene
 
 
@@ -28,14 +27,14 @@ def batch(rgb):
 
 def test_darkening():
     # 0.6 * (0.9 * 0.5) ** 2 = 0.6 * 0.2025
-    assert physics.darken(value(0.5), value(0.9), value(0.6), value(2.0)) == pytest.approx(0.1215)
+    assert light.darken(value(0.5), value(0.9), value(0.6), value(2.0)) == pytest.approx(0.1215)
 
 
 def test_haze():
-    transmitted = physics.transmission(value(5.0), value(0.2))
+    transmitted = haze.transmission(value(5.0), value(0.2))
     assert transmitted.item() == pytest.approx(0.3678794)
     # 0.2 / e + 0.9 * (1 - 1 / e)
-    assert physics.add_haze(value(0.2), transmitted, value(0.9)).item() == pytest.approx(0.6424844)
+    assert haze.add_haze(value(0.2), transmitted, value(0.9)).item() == pytest.approx(0.6424844)
 
 
 def test_airlight_is_the_mean_of_the_brightest_thousandth():
@@ -43,7 +42,7 @@ def test_airlight_is_the_mean_of_the_brightest_thousandth():
     image[0, :, 3, 4] = torch.tensor([0.9, 0.8, 0.7])
     image[0, :, 30, 9] = torch.tensor([0.7, 0.6, 0.9])
     image[0, :, 20, 20] = 0.5
-    assert physics.brightest_colour(image).flatten().tolist() == pytest.approx([0.8, 0.7, 0.8])
+    assert haze.brightest_colour(image).flatten().tolist() == pytest.approx([0.8, 0.7, 0.8])
 
 
 @pytest.mark.parametrize("level", [0.3, 0.8])
@@ -175,5 +174,5 @@ def test_the_brightest_pixels_are_those_that_a_full_sort_finds(size):
     image = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0)).flatten(2)
     order = image.sum(1, keepdim=True).argsort(descending=True)
     brightest = order[..., : max(1, round(image.shape[2] / 1000))].expand(-1, 3, -1)
-    found = physics.brightest_colour(image.unflatten(2, size)).flatten(1)
+    found = haze.brightest_colour(image.unflatten(2, size)).flatten(1)
     torch.testing.assert_close(found, image.gather(2, brightest).mean(2))

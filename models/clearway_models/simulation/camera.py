@@ -11,8 +11,8 @@ from clearway_models.simulation import codecs, lens, overlays, sensor
 from clearway_models.simulation.arithmetic import blur
 from clearway_models.simulation.choosing import anyone, apply_together, choose
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.exposure import exposed_to
 from clearway_models.simulation.kinds import Kinds
+from clearway_models.simulation.light import exposed_to
 from clearway_models.simulation.settings import Synthesis
 
 Images = dict[str, Tensor]
@@ -51,11 +51,6 @@ class Camera:
     def __init__(self, images: Images, kinds: Kinds, settings: Synthesis, draws: Draws) -> None:
         self.images, self.kinds, self.settings, self.draws = dict(images), kinds, settings, draws
 
-    def _stage(self, name: str, share: float | Tensor) -> tuple[Tensor, Draws]:
-        """The samples that pass through a stage, and its stream."""
-        draws = self.draws.stream(name)
-        return draws.chance(share), draws
-
     def _apply(self, chosen: Tensor, stage: Callable[..., Any], *rest: Any, truths: bool) -> None:
         if names := [name for name in self.images if truths or name in RECORDED]:
             results = apply_together(chosen, stage, [self.images[name] for name in names], *rest)
@@ -64,13 +59,14 @@ class Camera:
     def _mark(self, *stages: tuple[str, float, Callable[..., Any]]) -> None:
         for name, share, stage in stages:
             if share:
-                chosen, draws = self._stage(name, share)
-                self._apply(draws.record(name, chosen), stage, draws, truths=True)
+                chosen, draws = self.draws.stage(name, share)
+                self._apply(chosen, stage, draws, truths=True)
 
     def _add_noise(self) -> None:
         kinds, noise = self.kinds, self.settings.noise
         dark = kinds.night | kinds.darkened | kinds.underexposed
-        noisy, draws = self._stage("noise", noise.share * torch.where(dark, 1.0, noise.daylight))
+        draws = self.draws.stream("noise")
+        noisy = draws.chance(noise.share * torch.where(dark, 1.0, noise.daylight))
         shot = draws.uniform(noise.shot) * torch.where(kinds.underexposed, UNDEREXPOSED_SHOT, 1)
         read = draws.uniform(noise.read) * torch.where(kinds.underexposed, UNDEREXPOSED_READ, 1)
         recorded = draws.record("shot", shot, noisy), draws.record("read", read, noisy)
@@ -80,8 +76,8 @@ class Camera:
         """Returns the samples that got grain."""
         night, settings = self.kinds.night, self.settings.infrared
         share = torch.where(night, settings.night_share, settings.share)
-        grey, draws = self._stage("infrared", share)
-        self._apply(draws.record("infrared", grey), _in_grey, night, draws, truths=True)
+        grey, draws = self.draws.stage("infrared", share)
+        self._apply(grey, _in_grey, night, draws, truths=True)
         draws = draws.stream("grain")
         grainy = grey & (draws.chance(0.6) | night)
         amount = draws.record("grain", draws.log_uniform(settings.grain), grainy)
@@ -98,7 +94,7 @@ class Camera:
     ) -> None:
         """A stage with one parameter, which is drawn between `ends` and recorded under `name`."""
         if share:
-            chosen, draws = self._stage(name, share)
+            chosen, draws = self.draws.stage(name, share)
             value = draws.record(name, draws.uniform(ends), chosen)
             self._apply(chosen, _each(stage), value, truths=truths)
 
@@ -113,8 +109,8 @@ class Camera:
         if settings.lens.flare_share:
             # Elsewhere the truth has no haze, and flare in it could not be told from a remnant.
             share = settings.lens.flare_share * (self.kinds.untouched + self.kinds.ground_fog / 3)
-            chosen, draws = self._stage("flare", share)
-            self._apply(draws.record("flare", chosen), lens.flare, draws, truths=True)
+            chosen, draws = self.draws.stage("flare", share)
+            self._apply(chosen, lens.flare, draws, truths=True)
         if settings.noise.share:
             self._add_noise()
         if settings.infrared.share or settings.infrared.night_share:

@@ -53,6 +53,11 @@ class Draws:
         own.parameters = self.parameters
         return own
 
+    def stage(self, name: str, share: float | Tensor) -> tuple[Tensor, "Draws"]:
+        """The samples that pass through a stage, which is recorded, and the stage's stream."""
+        own = self.stream(name)
+        return own.record(name, own.chance(share)), own
+
     def of_rows(self, rows: Tensor) -> "Draws":
         """Some samples' part of this stream, from where it stands."""
         part = Draws(self._seeds.index_select(0, rows), self._number)

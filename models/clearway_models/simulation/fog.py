@@ -12,12 +12,12 @@ from clearway_models.simulation.arithmetic import exp
 from clearway_models.simulation.choosing import apply_together
 from clearway_models.simulation.depth import NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.exposure import brightness, exposed_to
+from clearway_models.simulation.haze import Atmosphere
 from clearway_models.simulation.kinds import Kinds
+from clearway_models.simulation.light import brightness, exposed_to
 from clearway_models.simulation.sensor import RESPONSE
 from clearway_models.simulation.settings import DenseFog, GroundFog, Synthesis
 from clearway_models.simulation.shapes import places
-from clearway_models.simulation.weather import Atmosphere
 
 OPAQUE = 12.0  # An optical depth through which nothing shows.
 WHITE = 0.88  # The airlight beside which a photo has its own brightness.

@@ -1,14 +1,98 @@
-"""One draw of haze for each sample: the papers' even haze, or weather."""
+"""The papers' even haze, and weather: patchy, dense or distant, and mixed in linear light."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from clearway_models.simulation import physics
+from clearway_models.simulation.arithmetic import blur, exp, kth_largest, power
 from clearway_models.simulation.choosing import anyone, apply, choose
+from clearway_models.simulation.depth import FAR, NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.kinds import Kinds
-from clearway_models.simulation.settings import Synthesis
-from clearway_models.simulation.weather import Atmosphere, draw_atmosphere
+from clearway_models.simulation.sensor import RESPONSE
+from clearway_models.simulation.settings import Synthesis, Weather
+
+BRIGHTEST_SHARE = 0.001
+
+
+def transmission(depth: Tensor, scattering: Tensor) -> Tensor:
+    """t = exp(-scattering * depth)"""
+    return exp(-scattering * depth)
+
+
+def add_haze(image: Tensor, transmitted: Tensor, airlight: Tensor) -> Tensor:
+    """I * t + A * (1 - t)"""
+    return torch.lerp(airlight, image, transmitted)
+
+
+def brightest_colour(image: Tensor) -> Tensor:
+    """The mean colour of the brightest 0.1% of pixels, as (N, 3, 1, 1)."""
+    red, green, blue = image.split(1, 1)
+    brightness = (red + green).add_(blue)
+    count = max(1, round(BRIGHTEST_SHARE * image.shape[2] * image.shape[3]))
+    # A threshold takes ties together, so the order that a device finds them in does not matter.
+    chosen = brightness.ge_(kth_largest(brightness, count))
+    return (image * chosen).sum((2, 3), keepdim=True) / chosen.sum((2, 3), keepdim=True)
+
+
+class Atmosphere(NamedTuple):
+    transmitted: Tensor
+    lighting: Tensor  # Multiplies the airlight.
+    response: Tensor  # Haze is mixed in image ** response: 1 as in the papers, 2.2 as in nature.
+    blur: Tensor
+    floor: Tensor  # Below this transmission the scene counts as lost.
+
+    def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
+        image = torch.lerp(image, blur(image), self.blur * (1 - self.transmitted))
+        light = (airlight * self.lighting).clamp(0, 1)
+        linear = add_haze(
+            power(image, self.response), self.transmitted, power(light, self.response)
+        )
+        return power(linear, 1 / self.response)
+
+
+def _depth_profile(depth: Tensor, settings: Weather, draws: Draws) -> tuple[Tensor, Tensor]:
+    """How haze thickens with distance, with a mean of 1, and whether it barely does (indoors)."""
+    distance = ((depth - NEAR) / (FAR - NEAR)).clamp(0, 1)
+    layout = draws.uniform()
+    distant, even = layout < settings.distant_share, layout > 1 - settings.even_share
+    clear_until = draws.uniform((0.2, 0.9)) * distance.mean((2, 3), keepdim=True)
+    nearest = torch.where(even, draws.log_uniform((1, 8)), draws.log_uniform((0.05, 0.6)))
+    profile = choose(distant, (distance - clear_until).relu(), distance + nearest)
+    return profile / (profile.mean((2, 3), keepdim=True) + 1e-3), even
+
+
+def draw_atmosphere(
+    depth: Tensor, applied: Tensor, daylight: Tensor, settings: Weather, draws: Draws
+) -> Atmosphere:
+    size = depth.shape[2:]
+    profile, even = _depth_profile(depth, settings, draws)
+    pattern = draws.uniform()
+    patchy = draws.record("patchy", (pattern < settings.patchy_share) & daylight, applied)
+    deep = draws.record("deep", (pattern > 1 - settings.deep_share) & daylight, applied)
+    patches = 0.75 * draws.smooth_field(4, *size) + 0.6 * draws.smooth_field(8, *size)
+    patches = patches + 0.28 * draws.smooth_field(15, *size)
+    unrest = torch.where(patchy, draws.uniform((0.45, 1.2)), draws.uniform((0, 0.2)))
+
+    response = draws.uniform((0.7, 2.6)).clamp(1, RESPONSE)
+    thickness = draws.log_uniform(settings.thickness)
+    thickness = torch.where(patchy, (thickness * settings.thickness[1]).sqrt(), thickness)
+    draws.record("thickness", thickness, applied)
+    # In linear light a little haze lifts shadows a lot, so less of it looks as thick.
+    optical = thickness / response**0.7 * profile * exp(unrest * patches)
+    lost_sky = draws.chance(settings.lost_sky_share) & ~even & ~patchy & daylight
+    optical = optical + lost_sky * draws.uniform((0.5, 5)) * sky_mask(depth)
+    # Deep fog swallows all but the foreground, as on a road.
+    beyond = (depth * exp(0.15 * patches) - draws.uniform((1.3, 3))).relu()
+    optical = optical + deep * draws.uniform((0.8, 3.5)) * beyond
+
+    shading = settings.unevenness * draws.uniform((0, 1.4)) * draws.smooth_field(3, *size)
+    lighting = exp(shading + 0.06 * unrest * patches)
+    lighting = lighting * draws.tint(settings.tint * draws.uniform((0, 1.5)))
+    # What patches hide can be guessed from around them, and a dark veil is never the truth.
+    floor = settings.floor * torch.where(patchy | ~daylight, 0.05, 1.0)
+    return Atmosphere(exp(-optical), lighting, response, settings.blur * draws.uniform(), floor)
 
 
 class DrawnHaze:
@@ -28,13 +112,13 @@ class DrawnHaze:
         self.weathered = draws.record("weather", (draws.chance(share) | kinds.night) & hazed)
         scattering = draws.uniform(settings.haze.scattering) * hazed
         draws.record("scattering", scattering, ~self.weathered)
-        self.transmitted = physics.transmission(depth, scattering)
+        self.transmitted = transmission(depth, scattering)
         daylight = ~(kinds.night | kinds.darkened)
         self.aerial: Tensor | None = None
         if settings.haze.aerial_share:
             kept = draws.chance(settings.haze.aerial_share) & daylight & ~self.weathered
             beyond = (depth - draws.uniform((2.5, 5))).relu()
-            self.aerial = physics.transmission(beyond, scattering * kept)
+            self.aerial = transmission(beyond, scattering * kept)
         self.level = draws.uniform(settings.haze.airlight or (0, 0))
         self.atmosphere: Atmosphere | None = None
         if (weather.share or weather.dark_share or settings.night.occurs) and anyone(
@@ -49,7 +133,7 @@ class DrawnHaze:
         light = self.level.expand(-1, 3, 1, 1)
         unset = self.settings.haze.airlight is None
         if unset or (self.settings.darkening.share and anyone(darkened)):
-            brightest = physics.brightest_colour(image)
+            brightest = brightest_colour(image)
             light = torch.where(~self.weathered & (darkened | unset), brightest, light)
             light = torch.where(self.weathered & darkened, light * brightest.mean(1, True), light)
         if self.lamp_light is not None:
@@ -57,7 +141,7 @@ class DrawnHaze:
         return light
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
-        even = physics.add_haze(image, self.transmitted, airlight)
+        even = add_haze(image, self.transmitted, airlight)
         if self.atmosphere is None:
             return even
 
@@ -72,7 +156,7 @@ class DrawnHaze:
         Asked for what it cannot see, a network paints blotches into fog.
         """
         if self.aerial is not None:
-            clear = physics.add_haze(clear, self.aerial, self.level)
+            clear = add_haze(clear, self.aerial, self.level)
         if self.atmosphere is None or not self.settings.weather.floor:
             return clear
         lost = (1 - self.transmitted / self.atmosphere.floor).relu() * self.weathered

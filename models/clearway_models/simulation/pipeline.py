@@ -6,15 +6,22 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from clearway_models.simulation import fog, night, objects, physics
+from clearway_models.simulation import fog
 from clearway_models.simulation.camera import Camera, Images
 from clearway_models.simulation.choosing import anyone, apply, apply_together, choose
 from clearway_models.simulation.depth import mark_mask
 from clearway_models.simulation.draws import Draws
-from clearway_models.simulation.exposure import brightness, exposed_to, underexpose
 from clearway_models.simulation.haze import DrawnHaze
 from clearway_models.simulation.kinds import Kinds, draw_kinds
-from clearway_models.simulation.scene import vary_scene
+from clearway_models.simulation.light import (
+    brightness,
+    darken,
+    exposed_to,
+    light_lamps,
+    own_glow,
+    underexpose,
+)
+from clearway_models.simulation.scene import add_near, add_standing, vary_scene
 from clearway_models.simulation.settings import IMAGES, Synthesis
 
 
@@ -53,28 +60,24 @@ def simulate(
 def _set_scene(
     clear: Tensor, depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
 ) -> Scene:
-    def stage(name: str, share: float | Tensor) -> tuple[Tensor, Draws]:
-        own = draws.stream(name)
-        return own.record(name, own.chance(share)), own
-
     near = lamp_light = None
     if settings.scene.share:
-        varied, own = stage("varied", settings.scene.share)
+        varied, own = draws.stage("varied", settings.scene.share)
         keeps_tones = kinds.darkened | kinds.underexposed | (kinds.night & ~kinds.relit)
         how = keeps_tones, kinds.ground_fog, settings.scene, own
         clear, depth = apply_together(varied, vary_scene, [clear, depth], *how)
     if settings.objects.share:
         # The low-light paper's kind stays as that paper has it.
-        chosen, own = stage("objects", settings.objects.share * ~kinds.darkened)
-        clear, depth = apply_together(chosen, objects.add_standing, [clear, depth], own)
+        chosen, own = draws.stage("objects", settings.objects.share * ~kinds.darkened)
+        clear, depth = apply_together(chosen, add_standing, [clear, depth], own)
     if settings.objects.near_share:
-        chosen, own = stage("near_object", settings.objects.near_share)
-        clear, near = apply_together(chosen, objects.add_near, [clear, 0 * depth], own)
+        chosen, own = draws.stage("near_object", settings.objects.near_share)
+        clear, near = apply_together(chosen, add_near, [clear, 0 * depth], own)
     if settings.night.occurs and anyone(kinds.night):
         as_taken, own = kinds.night & ~kinds.relit, draws.stream("glow")
-        lamp_light = apply(as_taken, night.own_glow, clear, settings.night, own)
+        lamp_light = apply(as_taken, own_glow, clear, settings.night, own)
         how_lit = depth, settings.night, draws.stream("lamps")
-        lit = apply_together(kinds.relit, night.light_lamps, [clear, lamp_light], *how_lit)
+        lit = apply_together(kinds.relit, light_lamps, [clear, lamp_light], *how_lit)
         clear, lamp_light = lit
     return Scene(clear, depth, near, lamp_light)
 
@@ -89,7 +92,7 @@ def _darken(
         alpha = own.record("alpha", own.uniform(ranges.alpha), kinds.darkened)
         beta = own.record("beta", own.uniform(ranges.beta), kinds.darkened)
         gamma = own.record("gamma", own.uniform(ranges.gamma), kinds.darkened)
-        low = apply(kinds.darkened, physics.darken, clear, alpha, beta, gamma)
+        low = apply(kinds.darkened, darken, clear, alpha, beta, gamma)
     if settings.underexposure.share:
         own, under = draws.stream("underexposure"), settings.underexposure
         light = own.record("light", own.log_uniform(under.exposure), kinds.underexposed)

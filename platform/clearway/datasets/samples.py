@@ -15,10 +15,9 @@ from clearway.datasets.sources import Source, at_working_size
 from clearway.media.depth_maps import read_depth
 from clearway.media.depth_model import estimate_depth
 from clearway.media.photos import read_rgb
-from clearway_models.simulation.depth import ON_PICTURE
+from clearway_models.simulation.depth import ON_PICTURE, prior_depth
 from clearway_models.simulation.marks import find_marks, painted_out
 from clearway_models.simulation.pipeline import simulate
-from clearway_models.simulation.prior import prior_depth
 from clearway_models.simulation.settings import Synthesis
 
 
