@@ -20,7 +20,7 @@ from skimage import data
 from clearway import ClearwayError
 from clearway.registry.pyfunc import WEIGHTS_ARTIFACT, save_pyfunc
 from clearway.restoration.restorer import Restorer
-from clearway.serving import request as pyfunc_request
+from clearway.serving import model as pyfunc_request
 from support import random_weights
 
 WEIGHTS = random_weights("default")

@@ -11,7 +11,7 @@ import av
 import pytest
 
 from clearway import ClearwayError
-from clearway.media.video.survivors import playable_frames
+from clearway.media.video.output import playable_frames
 from cluster.processes import listening_hosts, wait_for
 from video.cameras import PASSWORD, USER, MediaMtx
 from video.clips import InterruptedAfter, Meanwhile, copy_through, read_clip

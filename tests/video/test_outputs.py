@@ -20,9 +20,9 @@ import numpy as np
 import pytest
 
 from clearway import ClearwayError
+from clearway.media.video.output import playable_frames
 from clearway.media.video.pixels import Layout
 from clearway.media.video.reader import open_video
-from clearway.media.video.survivors import playable_frames
 from clearway.media.video.writer import FORMATS, VideoWriter
 from clearway.runtime import outages, storage
 from cluster.servers import S3

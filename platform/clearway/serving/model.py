@@ -2,19 +2,117 @@
 
 import base64
 import json
+import re
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
 import clearway
 from clearway.media import photos
+from clearway.media.photos import Photo, decode_photo
 from clearway.registry.pyfunc import WEIGHTS_KEY
-from clearway.serving.request import as_arrays, decoded, items_of
 from clearway_models.errors import ClearwayError
+
+MAX_PICTURES = 64
+MAX_FILE_BYTES = 64 * 2**20
+MAX_REQUEST_PIXELS = 50_000_000
+MAX_JSON_PIXELS = 10_000_000  # As JSON numbers, a pixel takes a hundred bytes of memory.
+LEAST_SIDE = 32  # Networks pad a thinner picture, so it costs as much as one this wide.
+EXPECTED = "send a list of base64 photo files, or an (N, H, W, 3) array of integers from 0 to 255"
+
+
+def items_of(request: Any) -> Any:
+    """The pictures in any of the shapes that MLflow's request formats arrive in."""
+    if isinstance(request, pd.DataFrame):
+        request = {name: column.tolist() for name, column in request.items()}
+    if isinstance(request, dict) and len(request) == 1:
+        (request,) = request.values()
+    if isinstance(request, np.ndarray) and request.ndim == 0:
+        request = request.item()
+    if isinstance(request, str | bytes):
+        request = [request]
+    if not isinstance(request, list | tuple | np.ndarray) or len(request) == 0:
+        raise ClearwayError(f"the request holds no pictures; {EXPECTED}")
+    return request
+
+
+def as_arrays(items: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
+    # Arrays from Python keep their own types, and may have any size and number.
+    batches = [items] if isinstance(items, np.ndarray) else items
+    limited = not all(isinstance(each, np.ndarray) and each.itemsize < 8 for each in batches)
+    if limited:
+        _check_count(items)
+    arrays = [_as_array(item, f"picture {number}") for number, item in enumerate(items, 1)]
+    if limited and sum(map(_cost, arrays)) > MAX_JSON_PIXELS:
+        limit = f"{MAX_JSON_PIXELS / 1e6:g} megapixels"
+        raise ClearwayError(f"the array is larger than the limit of {limit}; send photo files")
+    return arrays
+
+
+def decoded(items: Sequence[Any]) -> list[Photo]:
+    """A small file can hold a huge picture, so each header is checked against what is left."""
+    _check_count(items)
+    photos: list[Photo] = []
+    pixels_left = MAX_REQUEST_PIXELS
+    for number, item in enumerate(items, 1):
+        name = f"picture {number}"
+        photos.append(decode_photo(_file_bytes(item, name), name, pixels_left))
+        pixels_left -= _cost(photos[-1].pixels)
+        if pixels_left < 0:
+            raise ClearwayError(
+                f"{name}: is past the limit of {MAX_REQUEST_PIXELS / 1e6:g} megapixels a request, "
+                f"in which a side counts as {LEAST_SIDE} at least"
+            )
+    return photos
+
+
+def _check_count(items: Sequence[Any] | np.ndarray) -> None:
+    if len(items) > MAX_PICTURES:
+        raise ClearwayError(
+            f"{len(items)} pictures are more than the limit of {MAX_PICTURES} a request"
+        )
+
+
+def _cost(picture: np.ndarray) -> int:
+    return max(picture.shape[0], LEAST_SIDE) * max(picture.shape[1], LEAST_SIDE)
+
+
+def _as_array(item: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(item)
+    except ValueError:
+        raise ClearwayError(f"{name}: its rows differ in length; {EXPECTED}") from None
+    if array.ndim != 3 or array.shape[2] != 3 or not array.size:
+        raise ClearwayError(f"{name}: has the shape {array.shape}; {EXPECTED}")
+    if array.dtype.kind not in "iuf":
+        raise ClearwayError(f"{name}: does not hold numbers; {EXPECTED}")
+    if array.dtype.kind == "i":  # JSON has no uint8.
+        if array.min() < 0 or array.max() > 255:
+            raise ClearwayError(
+                f"{name}: has values from {array.min()} to {array.max()}; {EXPECTED}"
+            )
+        return array.astype(np.uint8)
+    return array
+
+
+def _file_bytes(item: Any, name: str) -> bytes:
+    if not isinstance(item, str | bytes):
+        raise ClearwayError(f"{name}: is not a photo file, as the first one is; {EXPECTED}")
+    if len(item) * (3 / 4 if isinstance(item, str) else 1) > MAX_FILE_BYTES:
+        raise ClearwayError(f"{name}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if isinstance(item, bytes):
+        return item
+    try:
+        # Browsers put a `data:` prefix in front, and the `base64` tool breaks lines.
+        return base64.b64decode(re.sub(r"^data:[^,]*,|\s+", "", item), validate=True)
+    except ValueError:
+        raise ClearwayError(f"{name}: is not base64; {EXPECTED}") from None
 
 
 class Refusal(MlflowException, ClearwayError):

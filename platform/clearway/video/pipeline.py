@@ -11,12 +11,10 @@ from typing import Any, Protocol
 import av
 import numpy as np
 
-from clearway.media.video.draft import Draft
 from clearway.media.video.input import cause_of
-from clearway.media.video.pipe import Pipe, open_pipe
+from clearway.media.video.output import Draft, Pipe, open_pipe, playable_frames
 from clearway.media.video.pixels import Converter, Layout
 from clearway.media.video.reader import VideoReader, open_video
-from clearway.media.video.survivors import playable_frames
 from clearway.media.video.writer import VideoWriter
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory

@@ -1,12 +1,11 @@
 """`clearway restore`."""
 
 import sys
-from contextlib import closing, redirect_stdout
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 
-import clearway
 from clearway.cli.output import JsonFlag, emit
 from clearway.runtime import storage
 
@@ -46,33 +45,21 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make hazy or dark photos and video clear."""
-    from clearway.workflows.restore.plan import Existing, plan_restore
+    from clearway.workflows.restore import restore
 
     output = storage.STDOUT if output in ("/dev/stdout", "/dev/fd/1") else output
-    if cluster and storage.is_pipe(output):
-        raise clearway.ClearwayError(f"{output}: a cluster cannot write to a pipe")
-    skip = skip_existing or (cluster and not overwrite)
-    existing: Existing = "skip" if skip else "overwrite" if overwrite else "refuse"
-    plan = plan_restore(inputs, output, existing, side_by_side, bits)
-
-    from clearway.restoration.restorer import check_strength
-    from clearway.workflows.restore.job import restore_files, run_plan
-    from clearway.workflows.restore.receipts import Receipts, maker_of
-
-    check_strength(strength)
-    restorer = clearway.load(model, "cpu" if cluster else device)
-    receipts = Receipts(plan, maker_of(restorer.network, strength, bits))
-    plan.disown(receipts.by_others(plan.kept), overwrite)
-    plan.remove_abandoned_writes()
-    if cluster:
-        from clearway.workflows.restore.cluster import restore_on_cluster
-
-        outcomes = restore_on_cluster(restorer.network, plan.tasks, strength, device)
-    else:
-        outcomes = restore_files(restorer, plan.tasks, strength)
-    # After Ctrl-C, no queued file is begun.
-    with closing(receipts.recording(outcomes)) as recorded, closing(outcomes):
-        summary = run_plan(plan, recorded)
+    summary = restore(
+        inputs,
+        output,
+        model=model,
+        strength=strength,
+        side_by_side=side_by_side,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        cluster=cluster,
+        bits=bits,
+        device=device,
+    )
     with redirect_stdout(sys.stderr if output == storage.STDOUT else sys.stdout):
         emit(summary.as_json(), summary.as_text(), as_json)
     if summary.failures:

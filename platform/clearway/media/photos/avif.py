@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from clearway.media.photos import pillow
-from clearway.media.photos.orientation import EXIF_PREFIX
+from clearway.media.photos.metadata import EXIF_PREFIX
 from clearway.media.photos.photo import Photo, rescaled
 
 QUALITY, SPEED = 90, 8

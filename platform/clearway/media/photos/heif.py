@@ -5,9 +5,8 @@ import io
 import numpy as np
 import pillow_heif
 
-from clearway.media.photos.orientation import without_orientation
+from clearway.media.photos.metadata import carried_over, without_orientation
 from clearway.media.photos.photo import Photo, check_header, rescaled
-from clearway.media.photos.xmp import carried_over
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 # At the encoder's default preset a phone's photo takes most of a minute.

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from clearway.media.photos.orientation import turned, without_orientation
+from clearway.media.photos.metadata import carried_over, turned, without_orientation
 from clearway.media.photos.photo import Photo, check_header, rescaled
-from clearway.media.photos.xmp import carried_over
 
 PLUGINS = {name.lower(): name for name in ("Avif", "Bmp", "Jpeg", "Png", "Tiff", "WebP")}
 

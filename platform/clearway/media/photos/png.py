@@ -8,7 +8,7 @@ import numpy as np
 
 from clearway.media.photos import pillow
 from clearway.media.photos.bit_depth import as_stored
-from clearway.media.photos.orientation import EXIF_PREFIX
+from clearway.media.photos.metadata import EXIF_PREFIX
 from clearway.media.photos.photo import Photo, rescaled
 
 SIGNATURE_BYTES, HEADER_BYTES, DEPTH_OFFSET = 8, 33, 24

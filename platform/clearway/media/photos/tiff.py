@@ -11,9 +11,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, FILETYPE, PHOTOMETRIC, PLANARCONF
 
 from clearway.media.photos import geotiff, pillow
 from clearway.media.photos.bit_depth import STORED_WHITE, WHITES, as_stored, with_white
-from clearway.media.photos.orientation import EXIF_PREFIX, turned
+from clearway.media.photos.metadata import EXIF_PREFIX, carried_over, turned
 from clearway.media.photos.photo import Photo, Unsupported, check_header, rescaled, white
-from clearway.media.photos.xmp import carried_over
 
 # A TIFF has no EXIF block: these tags share a directory with those that lay out its pixels.
 DESCRIPTIVE_TAGS = (

@@ -8,7 +8,7 @@ from av.video import VideoStream
 
 from clearway.media.video import source as sources
 from clearway.media.video.audio import AudioTrack
-from clearway.media.video.pipe import Pipe
+from clearway.media.video.output import Pipe
 from clearway.media.video.pixels import Layout
 from clearway.media.video.reader import VideoReader, threads_within
 from clearway_models.errors import ClearwayError, suggestion

@@ -1,12 +1,18 @@
-"""A video is written under a name that says `partial`, and takes its own only once it is whole."""
+"""Where a video goes: a pipe, or a file whose name says `partial` until it is whole."""
 
 import errno
 import os
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import av
+
+from clearway.media.video import source as sources
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 
@@ -93,3 +99,43 @@ def _upload(uri: str, file: Path, replace: bool) -> bool:
                 raise
             system.put_file(str(file), path)  # This store has no conditional writes.
     return True
+
+
+@dataclass(frozen=True)
+class Pipe:
+    descriptor: int
+    suffix: str = ""
+
+    def __str__(self) -> str:
+        """FFmpeg's name for it."""
+        return f"pipe:{self.descriptor}"
+
+
+@contextmanager
+def open_pipe(destination: str) -> Iterator[Pipe]:
+    """Waits for a FIFO's reader. Ctrl-C could not end that wait if FFmpeg did it."""
+    target = 1 if destination == storage.STDOUT else storage.absolute(destination)
+    with storage.naming(destination):
+        file = open(target, "wb", closefd=destination != storage.STDOUT)  # noqa: SIM115
+    with file:
+        if file.isatty():
+            raise ClearwayError(f"{destination}: is a terminal; pipe the video to a program")
+        sys.stdout.flush()
+        yield Pipe(file.fileno(), sources.suffix(destination))
+
+
+def playable_frames(path: Path) -> int:
+    count = 0
+    with suppress(av.FFmpegError, IndexError), av.open(path, metadata_errors="replace") as file:
+        stream = file.streams.video[0]
+        # Only the end can be torn, so only what follows the last key frame is decoded.
+        last: list[av.Packet] = []
+        with suppress(av.FFmpegError):
+            for packet in file.demux(stream):
+                if packet.is_keyframe:
+                    count, last = count + len(last), []
+                if packet.size:
+                    last.append(packet)
+        for each in [*last, None]:
+            count += sum(not frame.is_corrupt for frame in stream.decode(each))
+    return count
