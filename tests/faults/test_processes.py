@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from clearway.cluster.placement import place
 from clearway.datasets.building import build_dataset, plan_dataset
 from clearway.training.learner import build_objective
-from clearway.training.schedule import stage_steps
+from clearway.training.optimizers import stage_steps
 from cluster.processes import assert_all_end, family, start_clearway, training_workers
 from cluster.runs import (
     TINY,

@@ -18,7 +18,7 @@ from PIL import Image
 from skimage import data
 
 from clearway import ClearwayError
-from clearway.registry.pyfunc import WEIGHTS_ARTIFACT, save_pyfunc
+from clearway.registry.versions import WEIGHTS_ARTIFACT, save_pyfunc
 from clearway.restoration.restorer import Restorer
 from clearway.serving import request as pyfunc_request
 from support import random_weights

@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clearway.config.recipes import as_recipe
-from clearway.config.space import search_space
 from clearway.datasets.building import CONTACT_SHEET
 from clearway.datasets.shards import read_samples
 from clearway.media.photos import encode_png
 from clearway.restoration.loading import load_restorer
-from clearway.sweeps.records import Trial
+from clearway.sweeps.space import search_space
+from clearway.sweeps.trials import Trial
 from clearway.training.loop import PICTURE, WEIGHTS
 from clearway.training.runs import Run, describe
 from cluster.runs import job_on, tiny_dataset, train_here

@@ -13,7 +13,7 @@ from clearway.datasets.manifest import read_manifest
 from clearway.datasets.shards import IMAGES, read_samples, shards_intact
 from clearway.media.photos import read_rgb
 from clearway.restoration.loading import load_restorer, read_weights
-from clearway.sweeps.records import read_trials
+from clearway.sweeps.trials import read_trials
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint
 from clearway.training.data import from_dataset
 from clearway.training.loop import WEIGHTS, Job

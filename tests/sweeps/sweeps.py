@@ -2,8 +2,8 @@
 
 from mlflow import MlflowClient
 
-from clearway.config.dimensions import Dimension
-from clearway.sweeps.records import Trial
+from clearway.sweeps.space import Dimension
+from clearway.sweeps.trials import Trial
 
 RATE = "optimizer.rate"
 RATES = {RATE: Dimension(kind="log", values=[1e-9, 1e30])}

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from clearway.config.dimensions import Dimension
 from clearway.sweeps.pruning import Pruner, first_rung
-from clearway.sweeps.records import Trial, read_trials, winner
+from clearway.sweeps.space import Dimension
 from clearway.sweeps.study import next_point
+from clearway.sweeps.trials import Trial, read_trials, winner
 from clearway_models.errors import ClearwayError
 from sweeps.sweeps import RATE, RATES, trial_at
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from clearway.sweeps.records import read_trials
+from clearway.sweeps.trials import read_trials
 from cluster.processes import assert_all_end, family, kill, start_clearway
 from cluster.runs import TINY, saved_step, write_photos
 from support import ROOT, assert_refused, clearway, result_of

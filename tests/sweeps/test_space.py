@@ -1,7 +1,7 @@
 import pytest
 
 from clearway.config.recipes import as_recipe, load_config
-from clearway.config.space import search_space
+from clearway.sweeps.space import search_space
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import OBJECTIVES
 

@@ -2,7 +2,7 @@ import pytest
 
 from clearway.config.recipes import as_recipe, load_config
 from clearway.registry.resolve import load_weights
-from clearway.sweeps.records import read_trials
+from clearway.sweeps.trials import read_trials
 from clearway.training.checkpoints import Checkpoint, best_record
 from clearway.workflows.inputs import DataOptions
 from clearway.workflows.tune import sweep_space

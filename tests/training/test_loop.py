@@ -15,7 +15,7 @@ from clearway.training.feed import Feed
 from clearway.training.learner import Learner, build_objective
 from clearway.training.loop import Job, Training
 from clearway.training.muon import orthogonalised
-from clearway.training.schedule import learning_rate, stage_steps
+from clearway.training.optimizers import learning_rate, stage_steps
 from clearway.training.worker import Worker
 from clearway_models.objectives import OBJECTIVES
 from support import photo_folder, scene

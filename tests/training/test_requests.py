@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from clearway import ClearwayError
-from clearway.cli.training_request import training_request
 from clearway.config.recipes import load_config
 from clearway.config.trees import flatten
 from clearway.datasets.building import plan_dataset
@@ -18,13 +17,13 @@ from clearway.registry.resolve import load_weights
 from clearway.registry.tracking import is_tracked, start_run
 from clearway.restoration.loading import read_weights
 from clearway.runtime import storage
-from clearway.sweeps.records import sweeps_root
+from clearway.sweeps.trials import sweeps_root
 from clearway.training import lease
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint, best_record
-from clearway.training.runs import Run, claim, describe
-from clearway.training.schedule import total_steps
-from clearway.training.upgrades import take_up
+from clearway.training.optimizers import total_steps
+from clearway.training.runs import Run, claim, describe, take_up
 from clearway.workflows.inputs import DataOptions, settled
+from clearway.workflows.request import training_request
 from clearway.workflows.tune import own_name, sweep_settings
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here
 from support import ROOT, random_weights

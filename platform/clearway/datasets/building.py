@@ -11,8 +11,6 @@ import numpy as np
 
 from clearway.config.schema import Config
 from clearway.config.trees import differences
-from clearway.datasets.depth_kind import check_depth_kind
-from clearway.datasets.digests import digest
 from clearway.datasets.manifest import (
     MANIFEST,
     DepthSource,
@@ -33,13 +31,14 @@ from clearway.datasets.shards import (
     read_shard,
     write_shard,
 )
-from clearway.datasets.sources import Source, find_sources
+from clearway.datasets.sources import Source, check_depth_kind, find_sources
 from clearway.datasets.splits import held_sources
 from clearway.media.depth_model import load_depth_model
 from clearway.media.sheets import picture_grid
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory
 from clearway.runtime.progress import progress_bar
+from clearway.runtime.records import digest
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.depth import FAR
 

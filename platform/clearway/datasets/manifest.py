@@ -5,9 +5,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from clearway.config.schema import Data
-from clearway.datasets.digests import digest
-from clearway.datasets.records import read_record
 from clearway.runtime import storage
+from clearway.runtime.records import digest, read_record
 from clearway_models.errors import ClearwayError
 from clearway_models.simulation.settings import Synthesis
 

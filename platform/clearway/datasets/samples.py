@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clearway.datasets.digests import seed_of
 from clearway.datasets.manifest import Origin
 from clearway.datasets.shards import DEPTH_UNIT, IMAGES, Planes, Sample
 from clearway.datasets.sources import Source, at_working_size
 from clearway.media.depth_maps import read_depth
 from clearway.media.depth_model import estimate_depth
 from clearway.media.photos import read_rgb
+from clearway.runtime.records import seed_of
 from clearway_models.simulation.depth import ON_PICTURE, prior_depth
 from clearway_models.simulation.marks import find_marks, painted_out
 from clearway_models.simulation.pipeline import simulate

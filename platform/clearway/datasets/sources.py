@@ -1,16 +1,21 @@
-"""Finds the photos to simulate from, and each one's depth map."""
+"""Finds the photos to simulate from and their depth maps, and checks which kind those are."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
+from statistics import median
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from clearway.media.depth_maps import SUFFIXES
+from clearway.config.schema import Depth
+from clearway.datasets.manifest import has_manifest
+from clearway.media.depth_maps import SUFFIXES, share_growing_downward
 from clearway.media.photos import photos_among
 from clearway.runtime import storage
+from clearway.runtime.progress import console
 from clearway_models.errors import ClearwayError
 
 SMALLEST_SIDE = 16
@@ -78,3 +83,29 @@ def at_working_size(rgb: np.ndarray, size: int, source: str) -> np.ndarray:
             f"each side needs {SMALLEST_SIDE} pixels"
         )
     return rgb if scale == 1 else cv2.resize(rgb, shape, interpolation=cv2.INTER_AREA)
+
+
+MAPS_SAMPLED = 16
+CLEAR_MAJORITY = 2 / 3
+
+
+def check_depth_kind(sources: Sequence[Source], depth: Depth, dataset: str) -> None:
+    """Refuses, unless the user has stated the kind or the dataset is made already."""
+    maps = [source.depth for source in sources if source.depth]
+    sampled = map(share_growing_downward, maps[:: max(1, len(maps) // MAPS_SAMPLED)])
+    shares = [share for share in sampled if share is not None]
+    if not shares:
+        return
+    read_as_depth = depth.kind == "depth"
+    if (median(shares) if read_as_depth else 1 - median(shares)) < CLEAR_MAJORITY:
+        return
+    other, way = ("disparity", "grow") if read_as_depth else ("depth", "shrink")
+    finding = (
+        f"--depth: the maps look like {other}, since they {way} toward the foot of the picture. "
+        f"Read as {depth.kind}, they make the fog thickest nearby. Set depth.kind={other}"
+    )
+    if "kind" not in depth.model_fields_set and not has_manifest(dataset):
+        raise ClearwayError(
+            f"{finding}, or depth.kind={depth.kind} if they are what they should be"
+        )
+    console.print(f"warning: {finding} if so.")

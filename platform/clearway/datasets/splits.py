@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from clearway.config.schema import Data
-from clearway.datasets.digests import digest
 from clearway.datasets.likeness import COPY, SAME_VIEW, file_digests, joined
 from clearway.datasets.manifest import has_manifest, read_manifest
 from clearway.datasets.pairs import Pair
 from clearway.datasets.sources import Source
 from clearway.runtime.progress import console
+from clearway.runtime.records import digest
 
 
 def group_of(name: str, split_by: str) -> str:

@@ -7,10 +7,10 @@ from mlflow import MlflowClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from pydantic import BaseModel, Field
 
-from clearway.datasets.records import read_record
 from clearway.registry.catalog import Version
 from clearway.registry.client import find_run, mlflow_errors
 from clearway.registry.versions import versions_holding
+from clearway.runtime.records import read_record
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Pictures(BaseModel):
 
 def provenance_files(client: MlflowClient, job: "Job", tags: "Mapping[str, str]") -> dict[str, str]:
     """What to store with a new run, by file name. A sweep's trial goes by its parent's."""
-    from clearway.training.seen import pictures_seen  # Scoring needs none of training's imports.
+    from clearway.training.data import pictures_seen  # Scoring needs none of training's imports.
 
     if MLFLOW_PARENT_RUN_ID in tags:
         return {}

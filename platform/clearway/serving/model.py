@@ -12,7 +12,7 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 
 import clearway
 from clearway.media import photos
-from clearway.registry.pyfunc import WEIGHTS_KEY
+from clearway.registry.versions import WEIGHTS_KEY
 from clearway.serving.request import as_arrays, decoded, items_of
 from clearway_models.errors import ClearwayError
 

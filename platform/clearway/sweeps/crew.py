@@ -11,7 +11,7 @@ from typing import Any
 import ray
 import ray.train
 
-from clearway.cluster import fitting
+from clearway.cluster import trainer as fitting
 from clearway.cluster.placement import Placement
 from clearway.runtime.scratch import scratch_folder
 from clearway.sweeps.reservations import release_orphaned

@@ -13,8 +13,8 @@ from optuna.storages import InMemoryStorage
 
 from clearway.runtime import storage
 from clearway.runtime.progress import console
-from clearway.sweeps.records import Trial, read_trial, sweeps_root, trial_files
 from clearway.sweeps.study import as_study
+from clearway.sweeps.trials import Trial, read_trial, sweeps_root, trial_files
 from clearway_models.errors import ClearwayError
 
 REFRESH_SECONDS = 2

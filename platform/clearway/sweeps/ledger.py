@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from clearway.config.space import Space
-from clearway.datasets.digests import seed_of
 from clearway.registry.sweeps import SweepRun
 from clearway.registry.tracking import Tracker
 from clearway.runtime import storage
 from clearway.runtime.progress import Report, console
-from clearway.sweeps.records import BASELINE, State, Trial, now, winner
+from clearway.runtime.records import seed_of
+from clearway.sweeps.space import Space
 from clearway.sweeps.study import next_point
+from clearway.sweeps.trials import BASELINE, State, Trial, now, winner
 from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError

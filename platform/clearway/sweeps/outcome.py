@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 from clearway.config.recipes import as_recipe
-from clearway.config.space import Space
 from clearway.registry.sweeps import SweepRun
 from clearway.runtime import storage
-from clearway.sweeps.records import BASELINE, Trial, winner
+from clearway.sweeps.space import Space
+from clearway.sweeps.trials import BASELINE, Trial, winner
 from clearway.training.loop import WEIGHTS
 from clearway_models.errors import ClearwayError
 

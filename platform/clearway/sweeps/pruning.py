@@ -8,8 +8,8 @@ from typing import Any
 
 from ray.tune.schedulers import ASHAScheduler
 
-from clearway.sweeps.records import BASELINE, Trial
 from clearway.sweeps.trainable import METRIC, ROUND
+from clearway.sweeps.trials import BASELINE, Trial
 
 GRACE_SHARE = 0.25
 

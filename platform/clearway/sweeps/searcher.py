@@ -9,8 +9,8 @@ import ray
 from ray.tune.search import Searcher
 
 from clearway.sweeps.ledger import Ledger
-from clearway.sweeps.records import Trial
 from clearway.sweeps.trainable import METRIC, NEWS, ROUND, News
+from clearway.sweeps.trials import Trial
 from clearway_models.errors import ClearwayError
 
 

@@ -9,8 +9,8 @@ import optuna
 from optuna import distributions
 from optuna.trial import FrozenTrial, TrialState
 
-from clearway.config.dimensions import Dimension
-from clearway.sweeps.records import BASELINE, Trial
+from clearway.sweeps.space import Dimension
+from clearway.sweeps.trials import BASELINE, Trial
 
 RANDOM_TRIALS = 6  # Before TPE takes over. Optuna's ten would be most of a usual budget.
 STATES = {

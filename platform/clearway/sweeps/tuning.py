@@ -7,9 +7,9 @@ import threading
 from ray import tune
 
 from clearway.cluster.environment import variables
-from clearway.cluster.fitting import RESTARTS
 from clearway.cluster.placement import Placement
 from clearway.cluster.session import LOG_VARIABLE
+from clearway.cluster.trainer import RESTARTS
 from clearway.runtime.scratch import scratch_folder
 from clearway.sweeps.ledger import Ledger
 from clearway.sweeps.pruning import Pruner

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from clearway.cluster import fitting
+from clearway.cluster import trainer as fitting
 from clearway.cluster.placement import MOST_READERS
 from clearway.datasets.shards import Planes
 from clearway.training.data import Chunk

@@ -1,6 +1,7 @@
 """What a run learns from and is validated on, as chunks that any worker can read."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Protocol
@@ -8,13 +9,14 @@ from typing import Protocol
 import torch
 
 from clearway.config.schema import Config
-from clearway.datasets.digests import digest
+from clearway.datasets.likeness import file_digests, picture_digest
 from clearway.datasets.manifest import Manifest, Shard
 from clearway.datasets.pairs import Pair, find_pairs, read_pair
 from clearway.datasets.samples import draw_sample
 from clearway.datasets.shards import Planes, check_shards, read_shard
 from clearway.datasets.sources import at_working_size
 from clearway.datasets.splits import held_pairs
+from clearway.runtime.records import digest
 from clearway.runtime.storage import checksum
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import OBJECTIVES
@@ -167,3 +169,16 @@ def validated_on(data: TrainingData, config: Config, pairs: Sequence[Pair]) -> T
         validation_synthesis=None,
         fingerprint=digest(data.fingerprint, _fingerprint(pairs))[:16],
     )
+
+
+def pictures_seen(data: TrainingData) -> set[str]:
+    with ThreadPoolExecutor(4) as pool:
+        return set().union(*pool.map(_digests, [*data.train, *data.validation]))
+
+
+def _digests(chunk: Chunk) -> list[str]:
+    if isinstance(chunk, PairChunk):
+        return file_digests([uri for pair in chunk.pairs for uri in (pair.hazy, pair.clear)])
+    assert isinstance(chunk, ShardChunk)
+    samples = read_shard(chunk.uri, chunk.shard, ["photo"])
+    return [picture_digest(sample.images["photo"]) for sample in samples if sample.images]

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from clearway.config.schema import Config
 from clearway.datasets.building import Mapper
-from clearway.datasets.digests import seed_of
 from clearway.datasets.shards import DEPTH_UNIT, Planes
+from clearway.runtime.records import seed_of
 from clearway.training.data import Chunk, TrainingData, image_names
 from clearway.training.worker import Worker
 from clearway_models.simulation.pipeline import simulate

@@ -10,8 +10,7 @@ from torch import Tensor
 from clearway.config.schema import Config
 from clearway.training.graphs import GraphedStep, Step
 from clearway.training.optimizers import Optimizers
-from clearway.training.precision import has_bf16
-from clearway.training.worker import Worker
+from clearway.training.worker import Worker, has_bf16
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, build_network
 from clearway_models.objectives import OBJECTIVES, Objective

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from clearway.config.schema import Config
 from clearway.datasets.building import Mapper
-from clearway.datasets.digests import seed_of
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory
+from clearway.runtime.records import seed_of
 from clearway.training.checkpoints import Checkpoint, Record, best_record
 from clearway.training.data import TrainingData
 from clearway.training.feed import Feed
 from clearway.training.learner import Learner, build_objective
-from clearway.training.schedule import learning_rate, stage_steps, total_steps
+from clearway.training.optimizers import learning_rate, stage_steps, total_steps
 from clearway.training.validation import Validator
 from clearway.training.worker import Worker
 from clearway_models.compiling import can_compile

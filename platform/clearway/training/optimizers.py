@@ -1,12 +1,14 @@
-"""The optimisers of one stage. Adam treats each parameter alone, so one serves every module."""
+"""A run's length, stages and learning rate, and the optimisers of each stage."""
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from clearway.config.schema import Optimizer
+from clearway.config.schema import Optimizer, Train
 from clearway.training.muon import Muon, suits_muon
 
 
@@ -71,3 +73,22 @@ class Optimizers:
             # Fused Adam walks a parameter and its moments in memory order, so they must agree.
             place = parameter.new_empty(()) if moment == "step" else torch.empty_like(parameter)
             member_of[parameter].state[parameter][moment] = place.copy_(value)
+
+
+def total_steps(train: Train, samples: int) -> int:
+    return train.steps or math.ceil(train.epochs * samples / train.batch)
+
+
+def stage_steps(shares: Sequence[float], steps: int) -> list[range]:
+    ends = [min(steps, math.ceil(steps * share)) for share in accumulate(shares)]
+    return [range(start, end) for start, end in zip([0, *ends], [*ends[:-1], steps], strict=False)]
+
+
+def learning_rate(settings: Optimizer, step: int, stage: range) -> float:
+    done, length = step - stage.start, len(stage)
+    rate = settings.rate * min(1.0, (done + 1) / max(1.0, settings.warmup * length))
+    if settings.schedule == "cosine":
+        return rate * (1 + math.cos(math.pi * done / length)) / 2
+    if settings.schedule == "halving":
+        return rate * 0.5 ** math.floor(done / (settings.halve_every * length) + 1e-9)
+    return rate

@@ -12,13 +12,15 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from clearway.config.checks import validated
+from clearway.config.recipes import RECIPES, changed, load_config
 from clearway.config.schema import Config, plain_name
-from clearway.config.trees import differences, flatten, merge
-from clearway.datasets.records import read_record
+from clearway.config.trees import Tree, differences, flatten, merge
 from clearway.runtime import storage
+from clearway.runtime.records import read_record
+from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.lease import leased
 from clearway_models.errors import ClearwayError
-from clearway_models.weights import Weights
+from clearway_models.weights import SHIPPED_WEIGHTS, Weights
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
@@ -121,3 +123,41 @@ def claim(folder: str, name: str) -> Iterator[Run]:
             stack.enter_context(leased(folder, name))
         storage.remove_partial_writes(folder)
         yield _read(folder, name)
+
+
+# By a run's format: the hash of the weights that `--from default` stood for.
+SHIPPED_THEN = {1: "1b0fddef7c78cbdd"}
+
+
+def _values(config: Config) -> Tree:
+    return flatten(describe(config, None))
+
+
+def as_begun(config: Config, run: Run) -> Config:
+    """`config`, with today's recipe's values put back to those that `run` got from the old one."""
+    recipe = RECIPES / "released" / f"default-{run.version}.yaml"
+    if not recipe.exists() or not run.has_network_of(config):
+        return config
+    then, now = _values(load_config(str(recipe))), _values(load_config())
+    stored = flatten(run.began_with())
+    moved = {
+        key: then[key]
+        for key, value in _values(config).items()
+        if key in now and key != "name" and value == now[key] != then[key] == stored.get(key)
+    }
+    return changed(config, moved).model_copy(update={"search": config.search})
+
+
+def take_up(
+    run: Run, folder: str, config: Config, initial: Weights | None
+) -> tuple[Config, Weights | None]:
+    """What to train `run` with. Another request than the one that began it is refused."""
+    config = as_begun(config, run)
+    settings = describe(config, initial)
+    if initial and run.settings.get(START, "") == SHIPPED_THEN.get(run.version):
+        shipped = Weights.from_bytes(SHIPPED_WEIGHTS.read_bytes(), "default")
+        under_way = run.model or storage.exists(storage.join(folder, CHECKPOINT))
+        if under_way and settings[START] == weights_hash(shipped):
+            settings[START], initial = run.settings[START], None  # The checkpoint replaces them.
+    run.check(settings)
+    return config, initial

@@ -1,4 +1,4 @@
-"""This worker's place among those that train together."""
+"""This worker's device, and its place among those that train together."""
 
 from dataclasses import dataclass
 
@@ -45,3 +45,9 @@ class Worker:
             for parameter in module.parameters():
                 distributed.broadcast(leading := parameter.contiguous(), 0)
                 parameter.copy_(leading)
+
+
+def has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -8,12 +8,12 @@ from clearway.cluster.session import ray_session
 from clearway.config.experiments import Experiment
 from clearway.config.recipes import changed
 from clearway.datasets.building import Plan, plan_dataset
-from clearway.datasets.digests import digest
 from clearway.datasets.likeness import file_digests, found_among
 from clearway.evaluation.cases import dataset_cases
 from clearway.evaluation.comparison import compare
 from clearway.restoration.loading import read_weights
 from clearway.runtime.devices import choose_device
+from clearway.runtime.records import digest
 from clearway.training.learner import build_objective
 from clearway.workflows.inputs import DataOptions, check_enough
 from clearway.workflows.simulate import simulate

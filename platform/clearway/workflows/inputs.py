@@ -9,8 +9,8 @@ from clearway.datasets.manifest import read_manifest
 from clearway.datasets.pairs import find_pairs
 from clearway.runtime import storage
 from clearway.runtime.progress import console
-from clearway.training.asked import WITH_PAIRS_ALONE, on_dataset, refuse_idle
 from clearway.training.data import TrainingData, from_dataset, from_pairs, validated_on
+from clearway.workflows.request import WITH_PAIRS_ALONE, on_dataset, refuse_idle
 from clearway.workflows.simulate import simulate
 from clearway_models.errors import ClearwayError
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from clearway.datasets.manifest import MANIFEST, read_manifest
-from clearway.datasets.records import read_record
 from clearway.runtime import local_files, scratch, storage
+from clearway.runtime.records import read_record
 from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.lease import LEASE
 from clearway.training.runs import FORMAT_VERSION, RECORD, Run

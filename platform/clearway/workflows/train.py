@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from clearway.cluster.environment import cluster_address
-from clearway.cluster.fitting import fit
 from clearway.cluster.placement import Placement, place
 from clearway.cluster.session import ray_session, require_lasting, require_shared
+from clearway.cluster.trainer import fit
 from clearway.config.schema import Config
 from clearway.registry.client import connect, experiment_id
 from clearway.registry.tracking import Tracker, is_tracked, start_run
@@ -20,8 +20,7 @@ from clearway.runtime.progress import console, progress_bar
 from clearway.training.checkpoints import Record, best_record
 from clearway.training.learner import build_objective
 from clearway.training.loop import PICTURE, WEIGHTS, Job
-from clearway.training.runs import Run, claim
-from clearway.training.upgrades import take_up
+from clearway.training.runs import Run, claim, take_up
 from clearway.workflows.inputs import DataOptions, Inputs, settled
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import Objective

@@ -9,20 +9,19 @@ from clearway.cluster.placement import place
 from clearway.cluster.session import ray_session
 from clearway.config.recipes import changed
 from clearway.config.schema import Config
-from clearway.config.space import Space, search_space
-from clearway.datasets.digests import digest
 from clearway.registry.sweeps import SweepRun, start_sweep
 from clearway.registry.tracking import is_tracked
 from clearway.runtime import storage
 from clearway.runtime.progress import console, progress_bar
+from clearway.runtime.records import digest
 from clearway.sweeps.ledger import Ledger, drop_checkpoint
 from clearway.sweeps.outcome import conclude
 from clearway.sweeps.pruning import first_rung
-from clearway.sweeps.records import Trial, read_trials, sweeps_root
+from clearway.sweeps.space import Space, search_space
+from clearway.sweeps.trials import Trial, read_trials, sweeps_root
 from clearway.sweeps.tuning import run_trials
 from clearway.training.loop import Job
-from clearway.training.runs import DATASET, Run, claim, describe, run_name, runs_named
-from clearway.training.upgrades import as_begun
+from clearway.training.runs import DATASET, Run, as_begun, claim, describe, run_name, runs_named
 from clearway.workflows.inputs import DataOptions, Inputs, settled
 from clearway.workflows.train import Stopped, check_run, prepared, stop_on_signal
 from clearway_models.weights import Weights

@@ -4,8 +4,7 @@ from typer import Option
 
 from clearway import ClearwayError
 from clearway.cli import scoring_options as shared
-from clearway.cli.output import JsonFlag, emit
-from clearway.cli.tables import text_table
+from clearway.cli.output import JsonFlag, emit, text_table
 from clearway.runtime import storage
 
 if TYPE_CHECKING:

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from clearway.cli.output import JsonFlag, emit
-from clearway.cli.tables import text_table
+from clearway.cli.output import JsonFlag, emit, text_table
 from clearway.runtime import storage
 
 

@@ -2,8 +2,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from clearway.cli.output import JsonFlag, emit
-from clearway.cli.tables import text_table
+from clearway.cli.output import JsonFlag, emit, text_table
 
 
 def command(

@@ -29,9 +29,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Train a model and register it. Given no data, run a short demo."""
-    from clearway.cli.training_request import training_request
     from clearway.training.runs import run_name
     from clearway.workflows.inputs import DataOptions
+    from clearway.workflows.request import training_request
     from clearway.workflows.train import train
 
     data = DataOptions(photos, depth, dataset, pairs)

@@ -4,8 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from clearway.cli import training_options as option
-from clearway.cli.output import JsonFlag, emit
-from clearway.cli.tables import text_table
+from clearway.cli.output import JsonFlag, emit, text_table
 
 TRIALS, DEMO_TRIALS = 20, 3
 
@@ -71,8 +70,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Search for better settings, and register the best model. Given no data, run a short demo."""
-    from clearway.cli.training_request import is_demo, training_request
     from clearway.workflows.inputs import DataOptions
+    from clearway.workflows.request import is_demo, training_request
     from clearway.workflows.tune import SweepOptions, tune
 
     data = DataOptions(photos, depth, dataset, pairs)

@@ -4,7 +4,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
-from clearway.datasets.records import read_record
+from clearway.runtime.records import read_record
 
 PAGE_NAME, KEY_NAME = "ranking.html", "key.json"
 ANSWERS_FORMAT = "clearway-ranking-answers"

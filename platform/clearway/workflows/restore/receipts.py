@@ -17,9 +17,8 @@ from typing import Any, Literal
 import torch
 from pydantic import BaseModel
 
-from clearway.datasets.digests import digest
-from clearway.datasets.records import read_record
 from clearway.runtime import storage
+from clearway.runtime.records import digest, read_record
 from clearway.workflows.restore.job import Outcome, Outcomes
 from clearway.workflows.restore.plan import Plan, Task
 from clearway_models.errors import ClearwayError

@@ -1,18 +1,20 @@
 """What the arguments of a training command ask for, which without data is a short demo."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from clearway.config.recipes import (
     RECIPES,
+    changed,
     load_config,
     parse_overrides,
     recipe_names,
     split_arguments,
 )
 from clearway.config.schema import Config, NetworkChoice
-from clearway.config.trees import flatten
+from clearway.config.trees import Tree, flatten
 from clearway.datasets.demo import demo_photos
+from clearway.datasets.manifest import Origin
 from clearway.registry.resolve import load_weights
 from clearway.runtime.progress import console
 from clearway.workflows.inputs import DataOptions
@@ -85,3 +87,43 @@ def training_request(
         console.print("No data given: this is a short demo on embedded photos. Use --photos DIR.")
         data = replace(data, photos=demo_photos())
     return config, replace(data, asked=_asked(config, typed)), initial
+
+
+NOT_SIMULATED = "nothing is simulated when training on --pairs alone"
+WITH_PAIRS_ALONE = dict.fromkeys(
+    ("synthesis", "depth", "data.draws", "train.input", "train.target"), NOT_SIMULATED
+)
+
+
+def refuse_idle(asked: Collection[str], idle: Mapping[str, str]) -> None:
+    """`idle` has the keys and groups that would have no effect, each with the reason."""
+    for key in sorted(asked):
+        for group, reason in idle.items():
+            if f"{key}.".startswith(f"{group}."):
+                raise ClearwayError(f"{key}: has no effect, as {reason}; leave it out")
+
+
+def on_dataset(config: Config, asked: Collection[str], origin: Origin, pairs: bool) -> Config:
+    """`config` with the settings that a stored dataset has already decided."""
+    stored: Tree = {"data": origin.data.model_dump(mode="json")}
+    stored["depth"] = {
+        "kind": origin.depth.kind or "depth",
+        "model": origin.depth.model,
+        "marks": origin.depth.marks,
+    }
+    if pairs:
+        del stored["data"]["size"]  # It still sets the size of the pairs.
+    decided = flatten(stored)
+    if not config.train.fresh and config.synthesis != origin.synthesis:
+        if "train.fresh" in asked:
+            decided |= flatten(origin.synthesis.model_dump(mode="json"), "synthesis.")
+        else:
+            decided["train.fresh"] = True  # The stored images are another recipe's.
+    given = flatten(config.model_dump(mode="json"))
+    for key in sorted(decided.keys() & set(asked)):
+        if given[key] != decided[key]:
+            raise ClearwayError(
+                f"{key}: the dataset was made with {decided[key]}, not {given[key]}; leave it "
+                "out, or simulate another dataset with --photos"
+            )
+    return changed(config, decided).model_copy(update={"search": config.search})

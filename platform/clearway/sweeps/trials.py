@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from clearway.config.dimensions import Dimension
-from clearway.datasets.records import read_record
 from clearway.runtime import storage
+from clearway.runtime.records import read_record
+from clearway.sweeps.space import Dimension
 from clearway_models.errors import ClearwayError
 
 FORMAT_VERSION = 1

@@ -1,13 +1,23 @@
-"""Reads the JSON files that carry a format version."""
+"""What stored state shares: stable hashes, and JSON files that carry a format version."""
 
+import hashlib
 import json
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
 from clearway_models.settings import first_fault
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def seed_of(*values: Any) -> int:
+    return int(digest(*values)[:8], 16)
+
 
 Model = TypeVar("Model", bound=BaseModel)
 
