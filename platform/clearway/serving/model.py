@@ -16,7 +16,7 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 import clearway
 from clearway.media import photos
 from clearway.media.photos import Photo, decode_photo
-from clearway.registry.pyfunc import WEIGHTS_KEY
+from clearway.registry.versions import WEIGHTS_KEY
 from clearway_models.errors import ClearwayError
 
 MAX_PICTURES = 64
