@@ -33,6 +33,7 @@ def shift_weights(levels, careful=False):
 
 
 def shift_model(folder, levels):
+    folder.mkdir(exist_ok=True)
     path = folder / f"shift{levels}.safetensors"
     path.write_bytes(shift_weights(levels))
     return str(path)

@@ -5,10 +5,11 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from clearway.evaluation.cases import labelled_cases
 from clearway.evaluation.detection.boxes import Box
 from clearway.evaluation.detection.precision import Matches
-from clearway.evaluation.detection.task import DetectionOptions, labelled_cases
-from clearway.evaluation.scoring import evaluate
+from clearway.evaluation.detection.task import DetectionOptions
+from clearway.evaluation.scoring import score
 from evaluation.samples import run, scores, write_labelled, write_voc
 from support import assert_refused
 
@@ -66,7 +67,7 @@ def test_the_detector_sees_each_models_own_output(tmp_path, detector):
     data = labelled_cases(str(images), str(boxes), DetectionOptions(detector), torch.device("cpu"))
     # Halving the picture moves the detector's box off the car.
     models = {"same": np.copy, "halved": lambda pixels: pixels[:24, :32].copy()}
-    evaluation = evaluate(models, data, ["map50"], torch.device("cpu"))
+    evaluation = score(models, data, ["map50"], torch.device("cpu"))
     assert evaluation.change("same", "map50")["value"] == 0
     assert evaluation.change("halved", "map50")["value"] == pytest.approx(-50)
 

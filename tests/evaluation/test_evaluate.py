@@ -8,6 +8,8 @@ from skimage.metrics import structural_similarity
 
 from clearway.datasets.manifest import Manifest, commit_manifest
 from clearway.datasets.shards import Sample, write_shard
+from clearway.evaluation.gates import Rules
+from clearway.evaluation.metrics import LOWER, METRICS, TRUTH, metric
 from clearway.registry.client import connect
 from evaluation.samples import (
     picture,
@@ -91,18 +93,35 @@ def test_a_dataset_without_validation_samples_is_refused(tmp_path):
     assert_refused(run("evaluate", "--dataset", dataset, "--model", "clahe"), "no validation")
 
 
-@pytest.mark.parametrize(("options", "page"), [([], set()), (["--log-report"], {"report.html"})])
-def test_the_run_is_logged_with_photos_only_on_request(pairs, tmp_path, options, page):
-    report = ("--report", tmp_path / "out", *options)
-    result = run_json("evaluate", "--pairs", pairs, "--model", "clahe", *report)
-    assert (tmp_path / "out/report.html").is_file()
+def test_the_run_is_logged_by_model_and_with_photos_only_on_request(pairs, tmp_path):
+    models = ("--model", "clahe", "--model", shift_model(tmp_path / "own", 30))
     client = connect()
+    for options, page in [([], set()), (["--log-report"], {"report.html"})]:
+        result = run_json("evaluate", "--pairs", pairs, *models, "--report", tmp_path, *options)
+        files = {entry.path for entry in client.list_artifacts(result["run_id"])}
+        assert files == {"scores.csv", "scores.json"} | page
     logged = client.get_run(result["run_id"])
     assert logged.info.status == "FINISHED"
-    assert logged.data.metrics == {key: result[key] for key in logged.data.metrics}
-    assert set(logged.data.metrics) == {"psnr", "ssim", "psnr_input", "ssim_input"}
-    files = {entry.path for entry in client.list_artifacts(result["run_id"])}
-    assert files == {"scores.csv", "scores.json"} | page
+    rows = dict(zip(("_input", "_clahe", "_own-shift30"), result["rows"], strict=True))
+    assert logged.data.metrics == {
+        metric + suffix: score["value"]
+        for suffix, row in {**rows, "": rows["_clahe"]}.items()
+        for metric, score in row["scores"].items()
+    }
+
+
+def test_a_new_metric_is_one_function(pairs, tmp_path, request):
+    request.addfinalizer(lambda: METRICS.pop("offset"))
+
+    @metric("Offset", LOWER, TRUTH, digits=1, tolerance=2)
+    def offset(output, pictures, device):
+        """Levels above the truth."""
+        return output.mean() - pictures.truth.mean()
+
+    options = ("--model", shift_model(tmp_path, 30), "--metrics", "offset", "--report", tmp_path)
+    assert scores("--pairs", pairs, *options)["offset"] == pytest.approx(15)
+    assert "Offset" in (tmp_path / "report.html").read_text()
+    assert Rules().tolerance("offset") == 2
 
 
 def test_the_job_prints_one_json_object(pairs, tmp_path):

@@ -10,10 +10,10 @@ from safetensors.torch import save_file
 from torchvision.models.vgg import cfgs, make_layers
 
 from clearway import ClearwayError
-from clearway.evaluation import picture_statistics
-from clearway.evaluation.bootstrap import estimate, replicate
-from clearway.evaluation.chain import chain
+from clearway.evaluation.metrics import METRICS, NOTHING, choose_metrics
 from clearway.evaluation.perceptual import Lpips
+from clearway.evaluation.results import estimate, replicate
+from clearway.evaluation.scoring import apparent_conditions, chain
 from evaluation.samples import picture, save, scores, shift_model, write_pairs
 
 
@@ -73,16 +73,14 @@ def test_ssim_in_strips_equals_the_whole_pictures(tmp_path, size):
 def test_statistics_of_a_half_black_half_white_picture():
     halves = np.zeros((20, 100, 3), np.uint8)
     halves[:, 50:] = 255
-    found = {name: measure(halves) for name, measure in picture_statistics.STATISTICS.items()}
+    found = {name: METRICS[name].measure(halves) for name in choose_metrics([], NOTHING)}
     assert found == pytest.approx(
         {"contrast": 0.5, "dark_channel": 0.43, "clipped": 50, "black": 50}
     )
 
 
 def test_apparent_conditions_tell_haze_from_darkness():
-    clear, hazy, dark = map(
-        picture_statistics.apparent_conditions, (picture(), picture() // 2 + 120, picture() // 4)
-    )
+    clear, hazy, dark = map(apparent_conditions, (picture(), picture() // 2 + 120, picture() // 4))
     assert hazy["haze"] > clear["haze"] + 0.2
     assert dark["haze"] == pytest.approx(clear["haze"], abs=0.05)
     assert dark["darkness"] > clear["darkness"] > hazy["darkness"]

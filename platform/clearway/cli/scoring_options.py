@@ -8,10 +8,7 @@ from typer import Option
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
-    import torch
-
-    from clearway.evaluation.cases import CaseSet
-    from clearway.evaluation.detection.task import DetectionOptions
+    from clearway.evaluation.cases import ReadOptions, Source
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 
@@ -58,30 +55,27 @@ def assignments(option: str, values: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
-def detection_options(
-    detector: str, size: int | None, classes: list[str] | None, class_map: list[str] | None
-) -> "DetectionOptions":
+def read_options(
+    crop_truth: bool,
+    detector: str,
+    size: int | None,
+    classes: list[str] | None,
+    class_map: list[str] | None,
+) -> "ReadOptions":
+    from clearway.evaluation.cases import ReadOptions
     from clearway.evaluation.detection.task import DetectionOptions
 
-    return DetectionOptions(detector, size, listed(classes), assignments("--class-map", class_map))
+    renames = assignments("--class-map", class_map)
+    return ReadOptions(crop_truth, DetectionOptions(detector, size, listed(classes), renames))
 
 
-def open_data(
-    pairs: str | None,
-    dataset: str | None,
-    images: str | None,
-    boxes: str | None,
-    detection: "DetectionOptions",
-    device: "torch.device",
-    crop_truth: bool,
-) -> "CaseSet":
-    from clearway.evaluation.cases import dataset_cases, pair_cases, photo_cases
-    from clearway.evaluation.detection.task import labelled_cases
+def one_source(boxes: str | None, **kinds: str | None) -> "Source":
+    """`kinds` has each option that names a kind of data."""
+    from clearway.evaluation.cases import Source
 
-    if sum(map(bool, (pairs, dataset, images))) != 1:
-        raise ClearwayError("give exactly one of --pairs, --dataset and --images")
-    if boxes and not images:
+    given = [Source(kind, uri, boxes) for kind, uri in kinds.items() if uri]
+    if len(given) != 1:
+        raise ClearwayError(f"give exactly one of {', '.join(f'--{kind}' for kind in kinds)}")
+    if boxes and given[0].kind != "images":
         raise ClearwayError("--boxes goes with --images")
-    if images:
-        return labelled_cases(images, boxes, detection, device) if boxes else photo_cases(images)
-    return pair_cases(pairs, crop_truth) if pairs else dataset_cases(str(dataset))
+    return given[0]

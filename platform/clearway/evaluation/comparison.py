@@ -7,9 +7,8 @@ from typing import Any
 import torch
 
 from clearway.evaluation.cases import CaseSet
-from clearway.evaluation.chain import chain
 from clearway.evaluation.results import INPUT
-from clearway.evaluation.scoring import evaluate
+from clearway.evaluation.scoring import chain, score
 from clearway.evaluation.summary import Summary, summarize
 from clearway.restoration.restorer import Restorer
 from clearway_models.weights import Weights
@@ -49,7 +48,7 @@ def compare(
         restore = {run: Restorer(each.build(), device).restore for run, each in weights.items()}
         models = {row: chain([restore[run] for run in runs]) for row, runs in rows.items()}
         for name, cases in sets.items():
-            summaries[name].append(summarize(evaluate(models, cases, METRICS, device)))
+            summaries[name].append(summarize(score(models, cases, METRICS, device)))
     tables = {name: _one_set(each) for name, each in summaries.items()}
     return {"format": "clearway-experiment", "version": FORMAT_VERSION, "sets": tables}
 

@@ -1,54 +1,166 @@
-"""The table of metrics: what each needs, which way is better, and how it prints."""
+"""Every metric: a function, with its convention in the docstring and the rest in `@metric`.
 
-from collections.abc import Sequence
+Help texts, tables, reports and `--tolerance` all read `METRICS`. Since `--help` does, each
+function imports its own libraries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from enum import Enum
+from typing import TYPE_CHECKING, TypedDict
 
-from clearway.evaluation.bootstrap import Estimate
 from clearway_models.errors import ClearwayError, suggestion
 
-Evidence = Literal["truth", "boxes", "nothing"]
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+    from clearway.evaluation.cases import Pictures
+    from clearway.evaluation.detection.precision import Matches
+
+HIGHER, LOWER = 1, -1
+
+
+class Evidence(Enum):
+    """What data holds to judge a result by. The value tells a user how to supply it."""
+
+    TRUTH = "ground truth: use --pairs or --dataset"
+    BOXES = "--images and --boxes"
+    NOTHING = "only photos"
+
+
+TRUTH, BOXES, NOTHING = Evidence.TRUTH, Evidence.BOXES, Evidence.NOTHING
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float | None  # None where one scene is all there is.
+    high: float | None
 
 
 @dataclass(frozen=True)
 class Metric:
+    # `measure(output, pictures, device)` scores one 8-bit RGB output, and the scores are averaged.
+    # With BOXES no single photo has a score, so it is `measure(matches, photos)` over many.
+    measure: Callable[..., float]
     label: str
+    sign: int
     needs: Evidence
-    sign: int  # 1 where higher is better, -1 where lower is.
     digits: int
+    tolerance: float  # The loss that `promote` allows on its other sets.
+    default_for: Sequence[Evidence]
+
+    @property
+    def meaning(self) -> str:
+        return " ".join((self.measure.__doc__ or "").split())
+
+    @property
+    def better(self) -> str:
+        return "higher" if self.sign == HIGHER else "lower"
 
     def show(self, value: float, signed: bool = False) -> str:
         return f"{value:{'+' if signed else ''}.{self.digits}f}"
 
-    def interval(self, estimate: Estimate, signed: bool = False) -> str:
-        low, high = estimate["low"], estimate["high"]
-        if low is None or high is None:
-            return ""
-        return f"[{self.show(low, signed)}, {self.show(high, signed)}]"
-
     def show_estimate(self, estimate: Estimate, signed: bool = False) -> str:
-        return f"{self.show(estimate['value'], signed)} {self.interval(estimate, signed)}".strip()
+        value, low, high = self.show(estimate["value"], signed), estimate["low"], estimate["high"]
+        if low is None or high is None:
+            return value
+        return f"{value} [{self.show(low, signed)}, {self.show(high, signed)}]"
 
 
-METRICS = {
-    "psnr": Metric("PSNR (dB)", "truth", 1, 2),
-    "ssim": Metric("SSIM", "truth", 1, 3),
-    "lpips": Metric("LPIPS", "truth", -1, 3),
-    "map50": Metric("mAP50", "boxes", 1, 1),
-    "contrast": Metric("Contrast", "nothing", 1, 3),
-    "dark_channel": Metric("Dark channel", "nothing", -1, 3),
-    "clipped": Metric("Clipped (%)", "nothing", -1, 2),
-    "black": Metric("Black (%)", "nothing", -1, 2),
-}
-DEFAULT_METRICS: dict[Evidence, tuple[str, ...]] = {
-    "truth": ("psnr", "ssim"),  # LPIPS downloads VGG-16 and takes seconds a photo on a CPU.
-    "boxes": ("map50", "clipped", "black"),
-    "nothing": ("contrast", "dark_channel", "clipped", "black"),
-}
-OPTIONS_GIVING = {
-    "truth": "ground truth: use --pairs or --dataset",
-    "boxes": "--images and --boxes",
-}
+METRICS: dict[str, Metric] = {}
+
+
+def metric(
+    label: str,
+    better: int,
+    needs: Evidence,
+    digits: int,
+    tolerance: float = 0.0,
+    default_for: Sequence[Evidence] = (),
+) -> Callable[[Callable[..., float]], Callable[..., float]]:
+    """The function's name is the metric's. The first default for some data is its main metric."""
+
+    def add(measure: Callable[..., float]) -> Callable[..., float]:
+        entry = Metric(measure, label, better, needs, digits, tolerance, default_for)
+        METRICS[measure.__name__] = entry
+        return measure
+
+    return add
+
+
+@metric("PSNR (dB)", HIGHER, TRUTH, digits=2, tolerance=0.2, default_for=[TRUTH])
+def psnr(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """How near each pixel is to the truth, over RGB. Identical pictures count as 100."""
+    from clearway_models import metrics
+
+    return metrics.psnr(*_batches(output, pictures)).item()
+
+
+@metric("SSIM", HIGHER, TRUTH, digits=3, tolerance=0.005, default_for=[TRUTH])
+def ssim(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """How like the truth the local structure is, up to 1, under an 11x11 Gaussian window."""
+    from clearway_models import metrics
+
+    return metrics.ssim(*_batches(output, pictures)).item()
+
+
+# No default: it downloads VGG-16 and takes seconds a photo on a CPU.
+@metric("LPIPS", LOWER, TRUTH, digits=3, tolerance=0.005)
+def lpips(output: np.ndarray, pictures: Pictures, device: torch.device) -> float:
+    """How unlike the truth it looks to VGG-16 (LPIPS 0.1, at full size). Identical is 0."""
+    from clearway.evaluation.perceptual import load_lpips
+
+    return load_lpips(device)(*_batches(output, pictures)).item()
+
+
+@metric("mAP50", HIGHER, BOXES, digits=1, tolerance=0.5, default_for=[BOXES])
+def map50(matches: Matches, photos: np.ndarray) -> float:
+    """The detector's average precision at an overlap of 0.5, from 0 to 100, over the classes."""
+    import numpy as np
+
+    by_class = np.ma.masked_invalid(matches.average_precision(photos))
+    return float(by_class.mean()) if by_class.count() else np.nan
+
+
+@metric("Contrast", HIGHER, NOTHING, digits=3, default_for=[NOTHING])
+def contrast(output: np.ndarray, *_: object) -> float:
+    """The standard deviation of luma, from 0 to 0.5. Haze lowers it; noise and halos raise it."""
+    import cv2
+
+    return float(cv2.meanStdDev(cv2.cvtColor(output, cv2.COLOR_RGB2GRAY))[1].item() / 255)
+
+
+@metric("Dark channel", LOWER, NOTHING, digits=3, default_for=[NOTHING])
+def dark_channel(output: np.ndarray, *_: object) -> float:
+    """The mean of the darkest value within 15x15 pixels, from 0 to 1 (He, Sun and Tang 2009).
+    Haze raises it, and so does brightening a dark photo; noise and mere darkening lower it.
+    """
+    import cv2
+
+    window = cv2.getStructuringElement(cv2.MORPH_RECT, (15, 15))
+    return float(cv2.erode(output.min(2), window).mean() / 255)
+
+
+@metric("Clipped (%)", LOWER, NOTHING, digits=2, default_for=[BOXES, NOTHING])
+def clipped(output: np.ndarray, *_: object) -> float:
+    """The share of pixels with a channel at 255. A rise means blown highlights."""
+    return float((output.max(2) == 255).mean() * 100)
+
+
+@metric("Black (%)", LOWER, NOTHING, digits=2, default_for=[BOXES, NOTHING])
+def black(output: np.ndarray, *_: object) -> float:
+    """The share of pixels with no channel above 2 of 255. A rise means crushed shadows."""
+    return float((output.max(2) <= 2).mean() * 100)
+
+
+def _batches(output: np.ndarray, pictures: Pictures) -> tuple[torch.Tensor, torch.Tensor]:
+    from clearway.datasets.samples import as_batch
+
+    assert pictures.truth is not None
+    return as_batch(output), as_batch(pictures.truth)
 
 
 def choose_metrics(names: Sequence[str], available: Evidence) -> list[str]:
@@ -57,6 +169,12 @@ def choose_metrics(names: Sequence[str], available: Evidence) -> list[str]:
     for name in chosen:
         if name not in METRICS:
             raise ClearwayError(f"unknown metric '{name}'; {suggestion(name, METRICS)}")
-        if METRICS[name].needs not in (available, "nothing"):
-            raise ClearwayError(f"the metric '{name}' needs {OPTIONS_GIVING[METRICS[name].needs]}")
-    return chosen or list(DEFAULT_METRICS[available])
+        if METRICS[name].needs not in (available, NOTHING):
+            raise ClearwayError(f"the metric '{name}' needs {METRICS[name].needs.value}")
+    defaults = [name for name, each in METRICS.items() if available in each.default_for]
+    return chosen or sorted(defaults, key=lambda name: METRICS[name].needs != available)
+
+
+def tolerances() -> dict[str, float]:
+    """Of the metrics that can decide a promotion."""
+    return {name: each.tolerance for name, each in METRICS.items() if each.needs != NOTHING}

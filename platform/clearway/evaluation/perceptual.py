@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 
 import lpips
@@ -56,6 +57,9 @@ class Lpips:
         ours, theirs = (self.model.net(self.model.scaling_layer(2 * x - 1)) for x in (image, truth))
         for head, one, other in zip(self.model.lins, ours, theirs, strict=True):
             yield head((lpips.normalize_tensor(one) - lpips.normalize_tensor(other)).square())
+
+
+load_lpips = cache(Lpips)
 
 
 def _scaled(span: slice, stride: int) -> slice:

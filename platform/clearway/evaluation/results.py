@@ -1,22 +1,54 @@
 """Every photo's scores, and the means, gains and intervals that follow from them."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from clearway.datasets.likeness import found_among
-from clearway.evaluation.bootstrap import Estimate, estimate, replicate
 from clearway.evaluation.cases import CaseSet
 from clearway.evaluation.detection.boxes import Box
-from clearway.evaluation.metrics import METRICS
+from clearway.evaluation.metrics import BOXES, METRICS, NOTHING, Estimate
 
 if TYPE_CHECKING:
     from clearway.evaluation.detection.precision import Matches
 
 INPUT = "input"
+RESAMPLES = 1000
+
+
+def replicate(statistic: Callable[[np.ndarray], float], scenes: Sequence[str]) -> np.ndarray:
+    """`statistic(indices)` of all the photos, then of each resample.
+
+    Whole scenes are resampled, since photos of one scene are not independent.
+    The same scenes always give the same resamples, so the difference of two results is paired.
+    """
+    members = defaultdict(list)
+    for index, scene in enumerate(scenes):
+        members[scene].append(index)
+    groups = [np.array(indices) for indices in members.values()]
+    random = np.random.default_rng(0)
+    replicates = [statistic(np.arange(len(scenes)))]
+    for _ in range(RESAMPLES if len(groups) > 1 else 0):
+        drawn = random.integers(len(groups), size=len(groups))
+        replicates.append(statistic(np.concatenate([groups[group] for group in drawn])))
+    return np.array(replicates)
+
+
+def estimate(replicates: np.ndarray, scenes: int) -> Estimate:
+    """A value and its 95% percentile interval. Resamples on which it is undefined do not count."""
+    value = float(replicates[0])
+    if len(replicates) == 1:
+        return Estimate(value=value, low=None, high=None)
+    # The plain 2.5% is too narrow for few scenes, as the normal's is beside Student's t.
+    tail = ndtr(np.sqrt(scenes / (scenes - 1)) * stdtrit(scenes - 1, 0.025))
+    low, high = np.nanquantile(replicates[1:], [tail, 1 - tail])
+    return Estimate(value=value, low=float(low), high=float(high))
 
 
 @dataclass(frozen=True)
@@ -38,7 +70,7 @@ class Evaluation:
 
     @property
     def detects(self) -> bool:
-        return "map50" in self.metrics
+        return any(METRICS[name].needs == BOXES for name in self.metrics)
 
     @property
     def scenes(self) -> int:
@@ -61,41 +93,38 @@ class Evaluation:
 
     def mean_of(self, indices: np.ndarray, row: str, metric: str) -> float:
         """The score over some of the cases. mAP50 is NaN if they show no object."""
-        if metric == "map50":
-            return float(_mean_over_classes(self._matches[row].average_precision(indices)))
-        return float(self.per_case(row, metric)[indices].mean())
+        return self._statistic(row, metric)(indices)
 
     def per_case(self, row: str, metric: str) -> np.ndarray:
         """Each case's score. For mAP50, which no single photo has, the objects found in it."""
-        if metric == "map50":
+        if METRICS[metric].needs == BOXES:
             return np.array([self._matches[row].found(index) for index in range(len(self.cases))])
         return np.array([case.scores[row][metric] for case in self.cases])
 
     def class_precision(self, row: str) -> list[float]:
-        return self._class_replicates[row][0].tolist()
+        return self._matches[row].average_precision(np.arange(len(self.cases))).tolist()
 
     def worst_first(self) -> list[int]:
         """Case indices by the first model's main score or, without truth, by the harm it did."""
         model, metric = self.rows[1], self.metrics[0]
         quality = self.per_case(model, metric)
-        if METRICS[metric].needs != "truth":
+        if METRICS[metric].needs in (BOXES, NOTHING):
             quality = quality - self.per_case(INPUT, metric)
         return np.argsort(METRICS[metric].sign * quality, kind="stable").tolist()
 
     @cached_property
     def _replicates(self) -> dict[tuple[str, str], np.ndarray]:
-        return {(row, m): self._replicate(row, m) for row in self.rows for m in self.metrics}
-
-    def _replicate(self, row: str, metric: str) -> np.ndarray:
-        if metric == "map50":
-            return _mean_over_classes(self._class_replicates[row])
-        values = self.per_case(row, metric)
-        return replicate(lambda drawn: values[drawn].mean(), [case.scene for case in self.cases])
-
-    @cached_property
-    def _class_replicates(self) -> dict[str, np.ndarray]:
         scenes = [case.scene for case in self.cases]
-        return {row: replicate(self._matches[row].average_precision, scenes) for row in self.rows}
+        return {
+            key: replicate(self._statistic(*key), scenes)
+            for key in product(self.rows, self.metrics)
+        }
+
+    def _statistic(self, row: str, metric: str) -> Callable[[np.ndarray], float]:
+        if METRICS[metric].needs == BOXES:
+            return partial(METRICS[metric].measure, self._matches[row])
+        values = self.per_case(row, metric)
+        return lambda indices: float(values[indices].mean())
 
     @cached_property
     def _matches(self) -> dict[str, "Matches"]:
@@ -108,7 +137,3 @@ class Evaluation:
             row: Matches(labelled, [case.detections[row] for case in self.cases], task.classes)
             for row in self.rows
         }
-
-
-def _mean_over_classes(precision: np.ndarray) -> np.ndarray:
-    return np.ma.filled(np.ma.masked_invalid(precision).mean(-1), np.nan)

@@ -1,25 +1,39 @@
 """Runs models over cases, one picture at a time, and keeps only the numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
+import cv2
+import numpy as np
 import torch
-from torch import Tensor
+from skimage.util import img_as_float32, img_as_ubyte
 
 from clearway.datasets.likeness import joined, picture_digest
-from clearway.datasets.samples import as_batch
 from clearway.evaluation.cases import Case, CaseSet
-from clearway.evaluation.chain import Models
-from clearway.evaluation.picture_statistics import STATISTICS, apparent_conditions
+from clearway.evaluation.metrics import BOXES, METRICS, dark_channel
 from clearway.evaluation.results import INPUT, CaseScores, Evaluation
 from clearway.runtime import storage
 from clearway.runtime.progress import progress_bar
 from clearway_models.errors import ClearwayError
-from clearway_models.metrics import psnr, ssim
+
+Restore = Callable[[np.ndarray], np.ndarray]
+Models = Mapping[str, Restore]
 
 
-def evaluate(
+def chain(steps: Sequence[Restore]) -> Restore:
+    """Models run one after the other, scored as one."""
+
+    def restore(picture: np.ndarray) -> np.ndarray:
+        # Rounding a dark picture to 8 bits between the steps would handicap the chain.
+        unit = img_as_float32(picture)
+        for step in steps:
+            unit = step(unit)
+        return img_as_ubyte(unit)
+
+    return restore
+
+
+def score(
     models: Models, data: CaseSet, metrics: Sequence[str], device: torch.device
 ) -> Evaluation:
     """Score the untouched input and each model, by metrics that `choose_metrics` has checked."""
@@ -41,31 +55,30 @@ def evaluate(
 def _score_case(
     case: Case, models: Models, data: CaseSet, metrics: Sequence[str], device: torch.device
 ) -> CaseScores:
-    picture, truth = case.read()
-    digests = [picture_digest(each) for each in (truth, picture, case.source) if each is not None]
-    conditions = case.conditions or apparent_conditions(picture)
+    pictures = case.read()
+    shown = pictures.truth, pictures.input, pictures.source
+    digests = [picture_digest(each) for each in shown if each is not None]
+    conditions = case.conditions or apparent_conditions(pictures.input)
     result = CaseScores(case.name, case.scene, conditions, digests)
+    per_photo = [name for name in metrics if METRICS[name].needs != BOXES]
     for row in (INPUT, *models):
-        output = picture if row == INPUT else models[row](picture)
-        scores = result.scores[row] = {}
-        for metric in metrics:
-            if metric in STATISTICS:
-                scores[metric] = STATISTICS[metric](output)
-            elif metric == "map50" and data.detection:
-                result.detections[row] = data.detection.detect(output)
-            elif truth is not None:
-                compare = _comparison(metric, device)
-                try:
-                    scores[metric] = compare(as_batch(output), as_batch(truth)).item()
-                except ClearwayError as error:
-                    raise ClearwayError(f"{case.name}: {error}") from error
+        output = pictures.input if row == INPUT else models[row](pictures.input)
+        if data.detection and len(per_photo) < len(metrics):
+            result.detections[row] = data.detection.detect(output)
+        try:
+            result.scores[row] = {
+                m: METRICS[m].measure(output, pictures, device) for m in per_photo
+            }
+        except ClearwayError as error:
+            raise ClearwayError(f"{case.name}: {error}") from error
     return result
 
 
-@cache
-def _comparison(metric: str, device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
-    if metric == "lpips":
-        from clearway.evaluation.perceptual import Lpips  # Slow to import, and often not needed.
-
-        return Lpips(device)
-    return {"psnr": psnr, "ssim": ssim}[metric]
+def apparent_conditions(picture: np.ndarray) -> dict[str, float]:
+    """Haze and darkness from 0 to 1, estimated. The brightest pixels stand in for the airlight."""
+    luma = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    airlight = max(float(np.percentile(luma, 99.9)), 1) / 255
+    return {
+        "haze": min(dark_channel(picture) / airlight, 1),
+        "darkness": 1 - luma.mean().item() / 255,
+    }

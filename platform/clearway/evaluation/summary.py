@@ -1,5 +1,8 @@
 """An evaluation as plain data: what `--json` prints, and what scores.json and MLflow keep."""
 
+import csv
+import io
+import json
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -7,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from clearway.evaluation.metrics import BOXES, METRICS
 from clearway.evaluation.results import INPUT, Evaluation
 from clearway.runtime import storage
 
@@ -57,7 +61,9 @@ def case_records(evaluation: Evaluation) -> list[dict[str, Any]]:
     """One record for each photo and row, worst photo first."""
     columns = {
         row: {
-            "found" if metric == "map50" else metric: evaluation.per_case(row, metric).tolist()
+            "found" if METRICS[metric].needs == BOXES else metric: evaluation.per_case(
+                row, metric
+            ).tolist()
             for metric in evaluation.metrics
         }
         for row in evaluation.rows
@@ -115,3 +121,23 @@ def _detection(evaluation: Evaluation) -> dict[str, Any]:
 
 def _defined(value: float) -> float | None:
     return None if math.isnan(value) else value
+
+
+def score_files(evaluation: Evaluation, summary: Summary) -> dict[str, bytes]:
+    records = case_records(evaluation)
+    document = json.dumps({**summary, "photos": records}, indent=1, allow_nan=False)
+    return {"scores.json": document.encode(), "scores.csv": _spreadsheet(records)}
+
+
+def _spreadsheet(records: list[dict[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, records[0].keys())
+    writer.writeheader()
+    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in records)
+    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8.
+
+
+def _as_text(value: Any) -> Any:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value

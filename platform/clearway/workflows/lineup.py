@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
-from clearway.evaluation.chain import Models, Restore, chain
+from clearway.evaluation.scoring import Models, Restore, chain
 from clearway.registry.resolve import load_model
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError

@@ -2,11 +2,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from clearway import ClearwayError
 from clearway.cli import scoring_options as shared
 from clearway.cli.output import JsonFlag, emit
 from clearway.cli.tables import text_table
-from clearway.runtime import storage
+from clearway.evaluation.metrics import METRICS
 
 if TYPE_CHECKING:
     from clearway.evaluation.summary import Summary
@@ -30,8 +29,8 @@ def command(
         list[str] | None,
         Option(
             metavar="A,B",
-            help="From psnr, ssim, lpips, map50, contrast, dark_channel, clipped and black; the "
-            "first is the main one. LPIPS is slow on a CPU, so it runs only when named.",
+            help=f"From {', '.join(METRICS)}; the first is the main one. By default, the quick "
+            "ones that suit the data.",
         ),
     ] = None,
     report: Annotated[
@@ -54,55 +53,30 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Score models on pairs, a simulated dataset, or photos with or without boxes."""
-    from clearway.evaluation.metrics import choose_metrics
-    from clearway.evaluation.ranking.study import check_study, write_study
-    from clearway.evaluation.report.files import PAGE, report_page, score_files
-    from clearway.evaluation.scoring import evaluate
-    from clearway.evaluation.summary import summarize
-    from clearway.runtime.devices import choose_device
-    from clearway.workflows.lineup import load_lineup
+    from clearway.workflows.evaluate import Outputs, evaluate
 
-    if log_report and not (report and log):
-        raise ClearwayError("--log-report needs --report, and cannot go with --no-log")
-    hardware = choose_device(device)
-    detection = shared.detection_options(detector, detector_size, classes, class_map)
-    data = shared.open_data(pairs, dataset, images, boxes, detection, hardware, crop_truth)
-    chosen = choose_metrics(shared.listed(metrics), data.evidence)
-    chains = [shared.listed([steps]) for steps in chain or ()]
-    named = model or ([] if chains else ["default"])
-    models, versions, seen = load_lineup(named, chains, hardware)
-    if ranking:
-        check_study(ranking, models)
-
-    evaluation = evaluate(models, data, chosen, hardware)
-    summary = summarize(evaluation, seen)
-    written = {}
-    try:  # Scores can take an hour, so they are printed even if keeping them fails.
-        files = score_files(evaluation, summary)
-        if report:
-            files[PAGE] = report_page(evaluation, summary, models, pictures)
-            for name, content in files.items():
-                storage.write_bytes(storage.join(report, name), content)
-            written["report"] = storage.redact(storage.join(report, PAGE))
-        if ranking:
-            written["ranking"] = storage.redact(write_study(ranking, models, data, ranking_photos))
-        if log:
-            from clearway.registry.client import connect
-            from clearway.registry.evaluations import log_evaluation
-
-            logged = {name: file for name, file in files.items() if name != PAGE or log_report}
-            written["run_id"] = log_evaluation(connect(), summary, logged, versions)
-    finally:
-        emit(summary | written, _as_text(summary, written), as_json)
+    evaluate(
+        model or [],
+        [shared.listed([steps]) for steps in chain or ()],
+        shared.one_source(boxes, pairs=pairs, dataset=dataset, images=images),
+        shared.read_options(crop_truth, detector, detector_size, classes, class_map),
+        shared.listed(metrics),
+        Outputs(report, pictures, ranking, ranking_photos, log, log_report),
+        device,
+        show=lambda summary: emit(summary, _as_text(summary), as_json),
+    )
 
 
-def _as_text(summary: "Summary", written: dict[str, str]) -> str:
+def _as_text(summary: "Summary") -> str:
     from clearway.evaluation.tables import level_table, scope, score_tables
 
     tables = score_tables(summary)
     if summary["data"]["kind"] == "dataset":
         tables.append(level_table(summary, "darkness"))
     labels = {"report": "Report", "ranking": "Ranking page", "run_id": "MLflow run"}
-    notes = [scope(summary), *(f"{labels[key]}: {value}" for key, value in written.items())]
+    notes = [
+        scope(summary),
+        *(f"{labels[key]}: {summary[key]}" for key in labels if key in summary),
+    ]
     blocks = [f"{table.title}\n{text_table(table.header, table.rows)}" for table in tables]
     return "\n\n".join([*blocks, "\n".join(notes)])

@@ -4,6 +4,8 @@ from typer import Argument, Option
 
 from clearway.cli import scoring_options as shared
 from clearway.cli.output import JsonFlag, emit
+from clearway.evaluation.metrics import tolerances
+from clearway.runtime.timing import Size
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
@@ -23,7 +25,11 @@ def command(
     images: shared.Images = None,
     boxes: shared.Boxes = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="The main metric: psnr, or map50 with --boxes.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help=f"The main metric: {', '.join(tolerances())}. By default, the first that suits.",
+        ),
     ] = None,
     min_gain: Annotated[float, Option(help="The gain on the main metric must exceed this.")] = 0.0,
     significant: Annotated[
@@ -49,7 +55,7 @@ def command(
         list[str] | None,
         Option(
             metavar="NAME=LOSS",
-            help="The loss allowed on psnr, ssim, lpips, map50, clear or clear_worst.",
+            help=f"The loss allowed on {', '.join(tolerances())}, clear or clear_worst.",
         ),
     ] = None,
     max_latency_ms: Annotated[float | None, Option(help="The budget for one frame.")] = None,
@@ -66,34 +72,24 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a version the champion if it passes the gates against the model in use."""
-    from clearway.evaluation.cases import clear_cases, dataset_cases, pair_cases, photo_cases
-    from clearway.evaluation.detection.task import labelled_cases
-    from clearway.evaluation.gates import GateData, Rules
-    from clearway.registry.client import connect
-    from clearway.registry.shipped import SHIPPED, shipped_version
-    from clearway.runtime.devices import choose_device
-    from clearway.runtime.timing import Size
-    from clearway.workflows.promote import decide
+    from clearway.evaluation.cases import Source
+    from clearway.evaluation.gates import Rules
+    from clearway.workflows.promote import GateData, promote
 
     size = Size.parse(latency_size, "--latency-size", max_side=9999)
     rules = Rules(metric, min_gain, significant, _tolerances(tolerance), max_latency_ms, size)
     if len(also_images or ()) != len(also_boxes or ()):
         raise ClearwayError("each --also-images needs its own --also-boxes")
-    if name is not None and candidate != SHIPPED:
-        raise ClearwayError(f"--name goes with `promote {SHIPPED}`; a version has its own name")
-    hardware = choose_device(device)
-    detection = shared.detection_options(detector, detector_size, classes, class_map)
-    main = shared.open_data(pairs, dataset, images, boxes, detection, hardware, crop_truth)
-    others = [pair_cases(each, crop_truth) for each in also_pairs or ()]
-    others += map(dataset_cases, also_dataset or ())
-    for photos, labels in zip(also_images or (), also_boxes or (), strict=True):
-        others.append(labelled_cases(photos, labels, detection, hardware))
-    clear_source = photo_cases(clear) if clear else main if main.has_truth else None
-    data = GateData(main, others, clear_cases(clear_source) if clear_source else None)
-
-    if candidate == SHIPPED:
-        candidate = str(shipped_version(connect(), name or SHIPPED))
-    decision = decide(candidate, data, rules, hardware, force, reason)
+    labelled = zip(also_images or (), also_boxes or (), strict=True)
+    others = [
+        *(Source("pairs", uri) for uri in also_pairs or ()),
+        *(Source("dataset", uri) for uri in also_dataset or ()),
+        *(Source("images", photos, labels) for photos, labels in labelled),
+    ]
+    main = shared.one_source(boxes, pairs=pairs, dataset=dataset, images=images)
+    reading = shared.read_options(crop_truth, detector, detector_size, classes, class_map)
+    data = GateData(main, others, clear, reading)
+    decision = promote(candidate, name, data, rules, device, force, reason)
     emit(decision, _as_text(decision), as_json)
     if decision["outcome"] == "refused":
         failed = [f"{g['name']}: {g['finding']}" for g in decision["gates"] if not g["passed"]]

@@ -14,7 +14,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Count the answers to a ranking page into each model's distribution of ranks."""
-    from clearway.evaluation.ranking.tally import tally
+    from clearway.evaluation.ranking import tally
 
     result = tally(study, answers or [study])
     header = ["Model", "Mean rank", *(f"Rank {n + 1}" for n in range(len(result["rows"])))]

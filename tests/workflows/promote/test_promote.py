@@ -1,14 +1,14 @@
+import html
 import json
+from pathlib import Path
 
 import pytest
 
 from clearway.registry.client import connect
 from evaluation.samples import (
-    picture,
     psnr_of,
     run,
     run_json,
-    save,
     write_detector,
     write_labelled,
     write_pairs,
@@ -25,8 +25,10 @@ def last_decision(name, number):
 
 
 @pytest.fixture
-def incumbent(version, pairs):
-    return run_json("promote", version(20), "--pairs", pairs)["champion"]
+def incumbent(name, version):
+    model = version(20)
+    connect().set_registered_model_alias(name, "champion", "1")
+    return model
 
 
 def test_a_better_version_wins_and_keeps_its_evidence(name, incumbent, version, pairs):
@@ -42,10 +44,9 @@ def test_a_better_version_wins_and_keeps_its_evidence(name, incumbent, version, 
     assert connect().get_run(decision["run_id"]).data.metrics["psnr"] == evidence["candidate"]
 
 
-@pytest.mark.parametrize(("levels", "options"), [(10, []), (20, []), (21, ["--min-gain", 1])])
-def test_too_small_a_gain_is_refused(name, incumbent, version, pairs, levels, options):
-    done = run("promote", version(levels), "--pairs", pairs, *options, "--json")
-    assert_refused(done, "main metric", f"{psnr_of(40 - levels):.2f} against {psnr_of(20):.2f}")
+def test_too_small_a_gain_is_refused(name, incumbent, version, pairs):
+    done = run("promote", version(21), "--pairs", pairs, "--min-gain", 1, "--json")
+    assert_refused(done, "main metric", f"{psnr_of(19):.2f} against {psnr_of(20):.2f}")
     assert json.loads(done.stdout)["champion"] == champion(name) == incumbent
     assert last_decision(name, 2)["outcome"] == "refused"
 
@@ -59,11 +60,35 @@ def test_forcing_is_recorded_with_the_failed_gates(name, incumbent, version, pai
     assert not decision["gates"][0]["passed"]
 
 
-def test_a_gain_that_may_be_noise_is_refused(incumbent, version, tmp_path):
-    mixed = write_pairs(tmp_path / "mixed", veils=(31, 31, 31, 15, 15))
-    done = run("promote", version(30), "--pairs", mixed, "--json")
-    assert_refused(done, "whole interval")
-    assert json.loads(done.stdout)["gates"][0]["evidence"]["change"]["value"] > 5
+def test_a_version_leads_to_the_evidence_and_a_reason_stays_text(name, incumbent, version, pairs):
+    client, worse = connect(), version(10)
+    client.update_model_version(name, "2", "Tuned from [its start](#/models).")
+    reason = "<b>[a](b)</b>\n# *c* http://d"
+    run_id = run_json("promote", worse, "--pairs", pairs, "--force", "--reason", reason)["run_id"]
+    run_json("rollback", name)
+    logged = client.get_run(run_id)
+    lineage, forced, undone = client.get_model_version(name, "2").description.split("\n\n")
+    assert lineage == "Tuned from [its start](#/models)."
+    assert f"(#/experiments/{logged.info.experiment_id}/runs/{run_id})" in forced
+    assert "**rolled back**" in undone and f"(#/models/{name}/versions/1)" in undone
+    assert logged.info.run_name == f"promotion of {name}/2: forced"
+    findings = logged.data.tags["mlflow.note.content"]
+    assert "**FAILED**, main metric" in findings
+    for text in (forced, findings):
+        shown = text.partition("Reason: ")[2]
+        assert html.unescape(shown) == reason.replace("\n", " ") and not set(shown) & set("<[*:")
+    kept = json.loads(Path(client.download_artifacts(run_id, "decision.json")).read_bytes())
+    assert (kept["reason"], kept["gates"][0]["passed"]) == (reason, False)
+    assert logged.data.metrics[f"psnr_{name}-1"] == pytest.approx(psnr_of(20))
+
+
+def test_a_full_description_drops_its_oldest_decision(name, version, pairs):
+    client, model = connect(), version(1)
+    client.update_model_version(name, "1", "x" * 4800)
+    for _ in range(2):
+        run_id = json.loads(run("promote", model, "--pairs", pairs, "--json").stdout)["run_id"]
+    lineage, refusal = client.get_model_version(name, "1").description.split("\n\n")
+    assert len(lineage) == 4800 and run_id in refusal
 
 
 def test_the_least_gain_can_be_asked_of_the_whole_interval(incumbent, version, tmp_path):
@@ -71,11 +96,6 @@ def test_the_least_gain_can_be_asked_of_the_whole_interval(incumbent, version, t
     command = ("promote", version(30), "--pairs", varied, "--min-gain", 10)
     assert_refused(run(*command, "--significant"), "whole interval 10")
     assert run_json(*command)["outcome"] == "promoted"
-
-
-def test_too_few_scenes_prove_nothing(incumbent, version, tmp_path):
-    few = write_pairs(tmp_path / "few", veils=(40,) * 4)
-    assert_refused(run("promote", version(30), "--pairs", few), "too few scenes", "takes 5")
 
 
 @pytest.mark.parametrize(
@@ -114,18 +134,6 @@ def test_harm_to_clear_photos_is_refused(incumbent, version, pairs):
     assert_refused(run(*command), "clear photos", f"{psnr_of(30):.2f} dB")
     assert_refused(run(*command, "--clear", pairs / "clear"), "clear photos")
     assert run_json(*command, "--tolerance", "clear=12")["outcome"] == "promoted"
-
-
-def test_an_unseen_change_to_clear_photos_is_no_harm(version, pairs):
-    assert run_json("promote", version(5, careful=False), "--pairs", pairs)["outcome"] == "promoted"
-
-
-def test_one_ruined_photo_is_not_averaged_away(version, pairs, tmp_path):
-    for number in range(20):  # The model takes the first, which is brighter, for a veiled one.
-        save(tmp_path / f"sunny/{number}.png", picture(number) + (20 if number == 0 else 0))
-    command = ("promote", version(40), "--pairs", pairs, "--clear", tmp_path / "sunny")
-    assert_refused(run(*command), f"0.png, loses {30 - psnr_of(40):.2f}")
-    assert run_json(*command, "--tolerance", "clear_worst=14")["outcome"] == "promoted"
 
 
 @pytest.mark.parametrize("data", ["--images {}/hazy", "--pairs {}"])

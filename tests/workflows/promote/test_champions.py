@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clearway
-from clearway.registry.aliases import current_champion, promote
+from clearway.registry.aliases import current_champion, make_champion
 from clearway.registry.catalog import Version
 from clearway.registry.client import connect, experiment_id
 from clearway.registry.versions import register
@@ -86,7 +86,7 @@ def test_a_champion_that_changed_during_scoring_is_not_replaced(name, version, p
     run_json("promote", version(10), "--pairs", pairs)
     version(20)
     with pytest.raises(clearway.ClearwayError, match="changed while"):
-        promote(connect(), Version(name, 2), None, {"outcome": "promoted"})
+        make_champion(connect(), Version(name, 2), None, {"outcome": "promoted"})
     assert current_champion(connect(), name) == Version(name, 1)
 
 

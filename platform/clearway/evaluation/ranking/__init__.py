@@ -1,1 +1,0 @@
-"""The preference study: a blind ranking page, and the tally of its answers."""

@@ -1,1 +1,0 @@
-"""The HTML, CSV and JSON files that `evaluate --report` writes."""

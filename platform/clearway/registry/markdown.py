@@ -1,0 +1,26 @@
+"""The Markdown of MLflow's descriptions. Links are relative, so they hold under any address."""
+
+import re
+from urllib.parse import quote
+
+from mlflow.entities import Run
+
+from clearway.registry.catalog import Version
+
+# Markup, and what MLflow's renderer turns into links, mentions and emoji by itself.
+ACTIVE = re.compile(r"[\\`*_\[\]<>&|~@]|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECASE)
+
+
+def plain(text: str) -> str:
+    """Users' text as part of one line, which shows as it was typed."""
+    line = " ".join(text.encode(errors="replace").decode().split())
+    return ACTIVE.sub(lambda match: f"&#{ord(match[0])};", line)
+
+
+def run_link(text: str, run: Run) -> str:
+    return f"[{plain(text)}](#/experiments/{run.info.experiment_id}/runs/{run.info.run_id})"
+
+
+def version_link(version: Version) -> str:
+    page = f"#/models/{quote(version.name, safe='')}/versions/{version.number}"
+    return f"[{plain(str(version))}]({page})"

@@ -1,0 +1,69 @@
+"""An evaluation from start to end: open the data, load the models, score them, keep the results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from clearway.evaluation.cases import ReadOptions, Source, open_cases
+from clearway.evaluation.metrics import choose_metrics
+from clearway.evaluation.ranking import check_study, write_study
+from clearway.evaluation.report import PAGE, report_page
+from clearway.evaluation.scoring import score
+from clearway.evaluation.summary import Summary, score_files, summarize
+from clearway.runtime import storage
+from clearway.runtime.devices import choose_device
+from clearway.workflows.lineup import load_lineup
+from clearway_models.errors import ClearwayError
+
+
+@dataclass(frozen=True)
+class Outputs:
+    report: str | None
+    pictures: int
+    ranking: str | None
+    ranking_photos: int
+    log: bool
+    log_report: bool
+
+
+def evaluate(
+    models: Sequence[str],
+    chains: Sequence[Sequence[str]],
+    source: Source,
+    reading: ReadOptions,
+    metrics: Sequence[str],
+    outputs: Outputs,
+    device_name: str | None,
+    show: Callable[[Summary], None],
+) -> None:
+    """Scores can take an hour, so `show` gets them even if keeping them fails."""
+    if outputs.log_report and not (outputs.report and outputs.log):
+        raise ClearwayError("--log-report needs --report, and cannot go with --no-log")
+    device = choose_device(device_name)
+    data = open_cases(source, reading, device)
+    metrics = choose_metrics(metrics, data.evidence)
+    lineup = load_lineup(models or ([] if chains else ["default"]), chains, device)
+    if outputs.ranking:
+        check_study(outputs.ranking, lineup.models)
+
+    evaluation = score(lineup.models, data, metrics, device)
+    summary = summarize(evaluation, lineup.seen)
+
+    written = {}
+    try:
+        files = score_files(evaluation, summary)
+        if outputs.report:
+            page = {PAGE: report_page(evaluation, summary, lineup.models, outputs.pictures)}
+            for name, content in (files | page).items():
+                storage.write_bytes(storage.join(outputs.report, name), content)
+            written["report"] = storage.redact(storage.join(outputs.report, PAGE))
+            files |= page if outputs.log_report else {}
+        if outputs.ranking:
+            study = write_study(outputs.ranking, lineup.models, data, outputs.ranking_photos)
+            written["ranking"] = storage.redact(study)
+        if outputs.log:
+            from clearway.registry.client import connect  # These import MLflow.
+            from clearway.registry.evaluations import log_evaluation
+
+            written["run_id"] = log_evaluation(connect(), summary, files, lineup.versions)
+    finally:
+        show(summary | written)
