@@ -13,7 +13,8 @@ from clearway.media.photos import encode_png
 from clearway.runtime import storage
 from clearway.training.data import from_pairs
 from clearway.workflows.ablate import ablate
-from clearway.workflows.inputs import DataOptions, Inputs
+from clearway.workflows.inputs import Inputs
+from clearway.workflows.request import DataOptions
 from cluster.servers import S3
 from evaluation.samples import picture, save
 from support import photo_folder, scene

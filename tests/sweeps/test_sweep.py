@@ -4,7 +4,7 @@ from clearway.config.recipes import as_recipe, load_config
 from clearway.registry.resolve import load_weights
 from clearway.sweeps.trials import read_trials
 from clearway.training.checkpoints import Checkpoint, best_record
-from clearway.workflows.inputs import DataOptions
+from clearway.workflows.request import DataOptions
 from clearway.workflows.tune import sweep_space
 from clearway_models.errors import ClearwayError
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here

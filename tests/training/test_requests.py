@@ -22,8 +22,7 @@ from clearway.training import lease
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint, best_record
 from clearway.training.optimizers import total_steps
 from clearway.training.runs import Run, claim, describe, take_up
-from clearway.workflows.inputs import DataOptions, settled
-from clearway.workflows.request import training_request
+from clearway.workflows.request import DataOptions, settled, training_request
 from clearway.workflows.tune import own_name, sweep_settings
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here
 from support import ROOT, random_weights

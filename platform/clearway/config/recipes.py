@@ -105,7 +105,7 @@ def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Con
 
 def changed(config: Config, changes: Tree) -> Config:
     """`config` with other values for some dotted keys, checked as a recipe is."""
-    tree = config.model_dump(mode="json")
+    tree = config.model_dump(mode="json") | {"search": config.search}
     # The check of depth maps must still know whether the user stated their kind.
     tree["depth"] = config.depth.model_dump(exclude_unset=True)
     return validated(_layer(tree, changes), config.name)

@@ -16,6 +16,10 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
     return flat
 
 
+def is_under(key: str, group: str) -> bool:
+    return f"{key}.".startswith(f"{group}.")
+
+
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
     """`base` with `changes`, whose keys may be nested, dotted or both."""
     merged = dict(base)

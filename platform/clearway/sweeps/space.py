@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from clearway.config.parsing import parse_yaml
 from clearway.config.recipes import RECIPES, changed
 from clearway.config.schema import Config
-from clearway.config.trees import Tree, flatten
+from clearway.config.trees import Tree, flatten, is_under
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError, suggestion
 
@@ -75,10 +75,6 @@ FIXED = {
 }
 
 
-def _under(key: str, group: str) -> bool:
-    return f"{key}.".startswith(f"{group}.")
-
-
 def _values(config: Config) -> Tree:
     """By dotted key. A range also has the keys of its two ends, as has any key that is unset."""
     flat = flatten(config.model_dump(mode="json"))
@@ -128,13 +124,13 @@ def _default_space(config: Config, values: Tree) -> Tree:
     space = flatten(parse_yaml(storage.read_bytes(file), file))
     off = [key.removesuffix(".share") for key, value in values.items() if value == 0]
     off = [key for key in off if key.rpartition(".")[2] not in ENDS]
-    return {key: text for key, text in space.items() if not any(_under(key, o) for o in off)}
+    return {key: text for key, text in space.items() if not any(is_under(key, o) for o in off)}
 
 
 def _parts_of(space: Tree, parts: Sequence[str]) -> Tree:
     chosen: Tree = {}
     for part in parts:
-        found = {k: text for k, text in space.items() if part == WHOLE_SPACE or _under(k, part)}
+        found = {k: text for k, text in space.items() if part == WHOLE_SPACE or is_under(k, part)}
         if not found:
             hint = suggestion(part, {WHOLE_SPACE, *(key.partition(".")[0] for key in space)})
             raise ClearwayError(f"--space: the default space has no '{part}' to search; {hint}")
@@ -160,12 +156,12 @@ def search_space(config: Config, parts: Sequence[str], fixed: Mapping[str, str])
     values, asked = _values(config), flatten(config.search)
     fixed = {**FIXED, **fixed}
     for key in asked:
-        for group in filter(lambda each: _under(key, each), fixed):
+        for group in filter(lambda each: is_under(key, each), fixed):
             raise ClearwayError(f"search.{key}: cannot be searched, as {fixed[group]}")
     default = {
         key: text
         for key, text in _default_space(config, values).items()
-        if not any(_under(key, group) for group in fixed)
+        if not any(is_under(key, group) for group in fixed)
     }
     texts = _parts_of(default, parts or ([] if asked else [WHOLE_SPACE])) | asked
     space = Space(config, {key: _dimension(key, text, values) for key, text in texts.items()})

@@ -145,7 +145,7 @@ def as_begun(config: Config, run: Run) -> Config:
         for key, value in _values(config).items()
         if key in now and key != "name" and value == now[key] != then[key] == stored.get(key)
     }
-    return changed(config, moved).model_copy(update={"search": config.search})
+    return changed(config, moved)
 
 
 def take_up(

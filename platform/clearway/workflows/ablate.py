@@ -15,7 +15,8 @@ from clearway.restoration.loading import read_weights
 from clearway.runtime.devices import choose_device
 from clearway.runtime.records import digest
 from clearway.training.learner import build_objective
-from clearway.workflows.inputs import DataOptions, check_enough
+from clearway.workflows.inputs import check_enough
+from clearway.workflows.request import DataOptions
 from clearway.workflows.simulate import simulate
 from clearway.workflows.train import train
 from clearway_models.errors import ClearwayError, some

@@ -1,7 +1,5 @@
 """Turns the data options of `train` and `tune` into training data."""
 
-from dataclasses import dataclass
-
 from clearway.cluster.session import ray_session, require_shared
 from clearway.config.schema import Config
 from clearway.datasets.building import plan_dataset
@@ -10,22 +8,9 @@ from clearway.datasets.pairs import find_pairs
 from clearway.runtime import storage
 from clearway.runtime.progress import console
 from clearway.training.data import TrainingData, from_dataset, from_pairs, validated_on
-from clearway.workflows.request import WITH_PAIRS_ALONE, on_dataset, refuse_idle
+from clearway.workflows.request import DataOptions
 from clearway.workflows.simulate import simulate
 from clearway_models.errors import ClearwayError
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    photos: str | None = None
-    depth: str | None = None
-    dataset: str | None = None
-    pairs: str | None = None
-    asked: frozenset[str] = frozenset()  # The keys that the user set, which must apply to the data.
-
-    @property
-    def places(self) -> tuple[str | None, ...]:
-        return self.photos, self.depth, self.dataset, self.pairs
 
 
 def check_enough(train: int, validation: int, workers: int) -> None:
@@ -37,22 +22,6 @@ def check_enough(train: int, validation: int, workers: int) -> None:
         )
     if train < workers:
         raise ClearwayError(f"--workers: {workers} workers, but only {train} training samples")
-
-
-def settled(config: Config, options: DataOptions) -> Config:
-    """`config` as it will run on this data. A setting that would be ignored is refused."""
-    idle = {}
-    if options.pairs:
-        idle["validation.synthesis"] = "the real pairs are the validation set"
-    if options.photos is None and options.dataset is None:
-        idle |= WITH_PAIRS_ALONE
-    if options.photos and not options.depth and config.depth.kind != "depth":
-        idle["depth.kind"] = "it describes the maps of --depth"
-    refuse_idle(options.asked, idle)
-    if options.photos is not None or not options.dataset:
-        return config
-    origin = read_manifest(storage.absolute(options.dataset)).origin
-    return on_dataset(config, options.asked, origin, bool(options.pairs))
 
 
 class Inputs:

@@ -1,7 +1,7 @@
 """What the arguments of a training command ask for, which without data is a short demo."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from clearway.config.recipes import (
     RECIPES,
@@ -12,12 +12,12 @@ from clearway.config.recipes import (
     split_arguments,
 )
 from clearway.config.schema import Config, NetworkChoice
-from clearway.config.trees import Tree, flatten
+from clearway.config.trees import Tree, flatten, is_under
 from clearway.datasets.demo import demo_photos
-from clearway.datasets.manifest import Origin
+from clearway.datasets.manifest import Origin, read_manifest
 from clearway.registry.resolve import load_weights
+from clearway.runtime import storage
 from clearway.runtime.progress import console
-from clearway.workflows.inputs import DataOptions
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, network_options
 from clearway_models.weights import Weights
@@ -25,6 +25,20 @@ from clearway_models.weights import Weights
 # What makes any recipe short enough for a demo.
 DEMO_SETTINGS = ["train.crop=96", "train.batch=4", "data.size=256"]
 DEMO_LENGTH = "train.steps=60"
+SIMULATION_KEYS = ("synthesis", "depth", "data.draws", "train.input", "train.target")
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    photos: str | None = None
+    depth: str | None = None
+    dataset: str | None = None
+    pairs: str | None = None
+    asked: frozenset[str] = frozenset()  # The keys that the user set, which must apply to the data.
+
+    @property
+    def places(self) -> tuple[str | None, ...]:
+        return self.photos, self.depth, self.dataset, self.pairs
 
 
 def _config_and_weights(
@@ -89,21 +103,7 @@ def training_request(
     return config, replace(data, asked=_asked(config, typed)), initial
 
 
-NOT_SIMULATED = "nothing is simulated when training on --pairs alone"
-WITH_PAIRS_ALONE = dict.fromkeys(
-    ("synthesis", "depth", "data.draws", "train.input", "train.target"), NOT_SIMULATED
-)
-
-
-def refuse_idle(asked: Collection[str], idle: Mapping[str, str]) -> None:
-    """`idle` has the keys and groups that would have no effect, each with the reason."""
-    for key in sorted(asked):
-        for group, reason in idle.items():
-            if f"{key}.".startswith(f"{group}."):
-                raise ClearwayError(f"{key}: has no effect, as {reason}; leave it out")
-
-
-def on_dataset(config: Config, asked: Collection[str], origin: Origin, pairs: bool) -> Config:
+def _on_dataset(config: Config, asked: Collection[str], origin: Origin, pairs: bool) -> Config:
     """`config` with the settings that a stored dataset has already decided."""
     stored: Tree = {"data": origin.data.model_dump(mode="json")}
     stored["depth"] = {
@@ -126,4 +126,24 @@ def on_dataset(config: Config, asked: Collection[str], origin: Origin, pairs: bo
                 f"{key}: the dataset was made with {decided[key]}, not {given[key]}; leave it "
                 "out, or simulate another dataset with --photos"
             )
-    return changed(config, decided).model_copy(update={"search": config.search})
+    return changed(config, decided)
+
+
+def settled(config: Config, options: DataOptions) -> Config:
+    """`config` as it will run on this data. A setting that would be ignored is refused."""
+    idle = {}
+    if options.pairs:
+        idle["validation.synthesis"] = "the real pairs are the validation set"
+    if options.photos is None and options.dataset is None:
+        idle |= dict.fromkeys(
+            SIMULATION_KEYS, "nothing is simulated when training on --pairs alone"
+        )
+    if options.photos and not options.depth and config.depth.kind != "depth":
+        idle["depth.kind"] = "it describes the maps of --depth"
+    for key in sorted(options.asked):
+        for group in (each for each in idle if is_under(key, each)):
+            raise ClearwayError(f"{key}: has no effect, as {idle[group]}; leave it out")
+    if options.photos is not None or not options.dataset:
+        return config
+    origin = read_manifest(storage.absolute(options.dataset)).origin
+    return _on_dataset(config, options.asked, origin, bool(options.pairs))

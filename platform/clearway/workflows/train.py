@@ -21,7 +21,8 @@ from clearway.training.checkpoints import Record, best_record
 from clearway.training.learner import build_objective
 from clearway.training.loop import PICTURE, WEIGHTS, Job
 from clearway.training.runs import Run, claim, take_up
-from clearway.workflows.inputs import DataOptions, Inputs, settled
+from clearway.workflows.inputs import Inputs
+from clearway.workflows.request import DataOptions, settled
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import Objective
 from clearway_models.weights import Weights

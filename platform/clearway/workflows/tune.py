@@ -22,7 +22,8 @@ from clearway.sweeps.trials import Trial, read_trials, sweeps_root
 from clearway.sweeps.tuning import run_trials
 from clearway.training.loop import Job
 from clearway.training.runs import DATASET, Run, as_begun, claim, describe, run_name, runs_named
-from clearway.workflows.inputs import DataOptions, Inputs, settled
+from clearway.workflows.inputs import Inputs
+from clearway.workflows.request import DataOptions, settled
 from clearway.workflows.train import Stopped, check_run, prepared, stop_on_signal
 from clearway_models.weights import Weights
 
@@ -40,7 +41,7 @@ def sweep_space(config: Config, data: DataOptions, warm: bool, parts: tuple[str,
         if data.pairs is None and config.validation.synthesis is None:
             # Spelt out, so that the winner's recipe is validated as its trial was.
             changes["validation.synthesis"] = config.synthesis.model_dump(mode="json")
-    base = changed(config, changes).model_copy(update={"search": config.search})
+    base = changed(config, changes)
     return search_space(base, parts, fixed)
 
 

@@ -36,7 +36,7 @@ def command(
     chosen = load_experiment(experiment, settings or [], steps)
     from clearway.evaluation.comparison import as_markdown
     from clearway.workflows.ablate import ablate
-    from clearway.workflows.inputs import DataOptions
+    from clearway.workflows.request import DataOptions
 
     result = ablate(chosen, DataOptions(photos, depth, dataset), test or [], seeds, workers)
     stem = storage.join(storage.state_root(), "experiments", run_name(None, chosen.name))

@@ -30,8 +30,7 @@ def command(
 ) -> None:
     """Train a model and register it. Given no data, run a short demo."""
     from clearway.training.runs import run_name
-    from clearway.workflows.inputs import DataOptions
-    from clearway.workflows.request import training_request
+    from clearway.workflows.request import DataOptions, training_request
     from clearway.workflows.train import train
 
     data = DataOptions(photos, depth, dataset, pairs)

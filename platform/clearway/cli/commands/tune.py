@@ -70,8 +70,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Search for better settings, and register the best model. Given no data, run a short demo."""
-    from clearway.workflows.inputs import DataOptions
-    from clearway.workflows.request import is_demo, training_request
+    from clearway.workflows.request import DataOptions, is_demo, training_request
     from clearway.workflows.tune import SweepOptions, tune
 
     data = DataOptions(photos, depth, dataset, pairs)
