@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from clearway.datasets.records import read_record
 from clearway.evaluation.cases import CaseSet
 from clearway.evaluation.pages import preview, render_page
 from clearway.evaluation.scoring import Models
 from clearway.runtime import storage
 from clearway.runtime.progress import console, progress_bar
+from clearway.runtime.records import read_record
 from clearway_models.errors import ClearwayError
 
 PAGE_NAME, KEY_NAME = "ranking.html", "key.json"

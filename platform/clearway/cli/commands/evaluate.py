@@ -3,8 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from clearway.cli import scoring_options as shared
-from clearway.cli.output import JsonFlag, emit
-from clearway.cli.tables import text_table
+from clearway.cli.output import JsonFlag, emit, text_table
 from clearway.evaluation.metrics import METRICS
 
 if TYPE_CHECKING:

@@ -1,16 +1,65 @@
 """A sweep's search space: which keys it varies, and the config at each point."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from clearway.config.dimensions import Dimension, parse_dimension
+from pydantic import BaseModel
+
 from clearway.config.parsing import parse_yaml
 from clearway.config.recipes import RECIPES, changed
 from clearway.config.schema import Config
-from clearway.config.trees import Tree, flatten
+from clearway.config.trees import Tree, flatten, is_under
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError, suggestion
+
+FORM = re.compile(r"(uniform|log|choice)\((.*)\)", re.DOTALL)
+USAGE = "uniform(LOW, HIGH), log(LOW, HIGH) or choice(A, B, ...)"
+
+
+class Dimension(BaseModel, frozen=True):
+    kind: Literal["uniform", "log", "choice"]
+    values: list[Any]  # The choices, or the two bounds. Integer bounds give integers.
+
+    def __contains__(self, value: Any) -> bool:
+        if self.kind == "choice":
+            return value in self.values
+        return isinstance(value, int | float) and self.values[0] <= value <= self.values[1]
+
+    def __str__(self) -> str:
+        return f"{self.kind}({', '.join(map(str, self.values))})"
+
+
+def _bounds(kind: str, values: list[Any], whole: bool, source: str) -> list[Any]:
+    try:
+        low, high = map(float, values)
+    except (TypeError, ValueError) as error:
+        raise ClearwayError(f"{source}: {kind} takes two numbers, LOW and HIGH") from error
+    if not -math.inf < low < high < math.inf:
+        raise ClearwayError(f"{source}: LOW must be below HIGH, and both finite")
+    if kind == "log" and low <= 0:
+        raise ClearwayError(f"{source}: log needs bounds above 0; use uniform")
+    if whole and not (low.is_integer() and high.is_integer()):
+        raise ClearwayError(f"{source}: this key is a whole number, and so must its bounds be")
+    return [int(low), int(high)] if whole else [low, high]
+
+
+def parse_dimension(key: str, text: Any, whole: bool) -> Dimension:
+    source = f"search.{key}"
+    if not (isinstance(text, str) and (form := FORM.fullmatch(text.strip()))):
+        raise ClearwayError(f"{source}: expected {USAGE}, not {text!r}")
+    kind: Any = form[1]
+    values = parse_yaml(f"[{form[2]}]", source)
+    if kind != "choice":
+        return Dimension(kind=kind, values=_bounds(kind, values, whole, source))
+    if len(values) < 2 or any(values.count(each) > 1 for each in values):
+        raise ClearwayError(f"{source}: choice takes two or more values, all different")
+    if any(isinstance(each, dict) for each in values):
+        raise ClearwayError(f"{source}: search the keys of a group one by one")
+    return Dimension(kind=kind, values=values)
+
 
 ENDS = ("low", "high")
 WHOLE_SPACE = "all"
@@ -24,10 +73,6 @@ FIXED = {
     "train.fresh": "every trial simulates afresh",
     "name": "a sweep registers one model",
 }
-
-
-def _under(key: str, group: str) -> bool:
-    return f"{key}.".startswith(f"{group}.")
 
 
 def _values(config: Config) -> Tree:
@@ -79,13 +124,13 @@ def _default_space(config: Config, values: Tree) -> Tree:
     space = flatten(parse_yaml(storage.read_bytes(file), file))
     off = [key.removesuffix(".share") for key, value in values.items() if value == 0]
     off = [key for key in off if key.rpartition(".")[2] not in ENDS]
-    return {key: text for key, text in space.items() if not any(_under(key, o) for o in off)}
+    return {key: text for key, text in space.items() if not any(is_under(key, o) for o in off)}
 
 
 def _parts_of(space: Tree, parts: Sequence[str]) -> Tree:
     chosen: Tree = {}
     for part in parts:
-        found = {k: text for k, text in space.items() if part == WHOLE_SPACE or _under(k, part)}
+        found = {k: text for k, text in space.items() if part == WHOLE_SPACE or is_under(k, part)}
         if not found:
             hint = suggestion(part, {WHOLE_SPACE, *(key.partition(".")[0] for key in space)})
             raise ClearwayError(f"--space: the default space has no '{part}' to search; {hint}")
@@ -111,12 +156,12 @@ def search_space(config: Config, parts: Sequence[str], fixed: Mapping[str, str])
     values, asked = _values(config), flatten(config.search)
     fixed = {**FIXED, **fixed}
     for key in asked:
-        for group in filter(lambda each: _under(key, each), fixed):
+        for group in filter(lambda each: is_under(key, each), fixed):
             raise ClearwayError(f"search.{key}: cannot be searched, as {fixed[group]}")
     default = {
         key: text
         for key, text in _default_space(config, values).items()
-        if not any(_under(key, group) for group in fixed)
+        if not any(is_under(key, group) for group in fixed)
     }
     texts = _parts_of(default, parts or ([] if asked else [WHOLE_SPACE])) | asked
     space = Space(config, {key: _dimension(key, text, values) for key, text in texts.items()})

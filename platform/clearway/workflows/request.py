@@ -1,21 +1,23 @@
 """What the arguments of a training command ask for, which without data is a short demo."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from clearway.config.recipes import (
     RECIPES,
+    changed,
     load_config,
     parse_overrides,
     recipe_names,
     split_arguments,
 )
 from clearway.config.schema import Config, NetworkChoice
-from clearway.config.trees import flatten
+from clearway.config.trees import Tree, flatten, is_under
 from clearway.datasets.demo import demo_photos
+from clearway.datasets.manifest import Origin, read_manifest
 from clearway.registry.resolve import load_weights
+from clearway.runtime import storage
 from clearway.runtime.progress import console
-from clearway.workflows.inputs import DataOptions
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, network_options
 from clearway_models.weights import Weights
@@ -23,6 +25,20 @@ from clearway_models.weights import Weights
 # What makes any recipe short enough for a demo.
 DEMO_SETTINGS = ["train.crop=96", "train.batch=4", "data.size=256"]
 DEMO_LENGTH = "train.steps=60"
+SIMULATION_KEYS = ("synthesis", "depth", "data.draws", "train.input", "train.target")
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    photos: str | None = None
+    depth: str | None = None
+    dataset: str | None = None
+    pairs: str | None = None
+    asked: frozenset[str] = frozenset()  # The keys that the user set, which must apply to the data.
+
+    @property
+    def places(self) -> tuple[str | None, ...]:
+        return self.photos, self.depth, self.dataset, self.pairs
 
 
 def _config_and_weights(
@@ -85,3 +101,49 @@ def training_request(
         console.print("No data given: this is a short demo on embedded photos. Use --photos DIR.")
         data = replace(data, photos=demo_photos())
     return config, replace(data, asked=_asked(config, typed)), initial
+
+
+def _on_dataset(config: Config, asked: Collection[str], origin: Origin, pairs: bool) -> Config:
+    """`config` with the settings that a stored dataset has already decided."""
+    stored: Tree = {"data": origin.data.model_dump(mode="json")}
+    stored["depth"] = {
+        "kind": origin.depth.kind or "depth",
+        "model": origin.depth.model,
+        "marks": origin.depth.marks,
+    }
+    if pairs:
+        del stored["data"]["size"]  # It still sets the size of the pairs.
+    decided = flatten(stored)
+    if not config.train.fresh and config.synthesis != origin.synthesis:
+        if "train.fresh" in asked:
+            decided |= flatten(origin.synthesis.model_dump(mode="json"), "synthesis.")
+        else:
+            decided["train.fresh"] = True  # The stored images are another recipe's.
+    given = flatten(config.model_dump(mode="json"))
+    for key in sorted(decided.keys() & set(asked)):
+        if given[key] != decided[key]:
+            raise ClearwayError(
+                f"{key}: the dataset was made with {decided[key]}, not {given[key]}; leave it "
+                "out, or simulate another dataset with --photos"
+            )
+    return changed(config, decided)
+
+
+def settled(config: Config, options: DataOptions) -> Config:
+    """`config` as it will run on this data. A setting that would be ignored is refused."""
+    idle = {}
+    if options.pairs:
+        idle["validation.synthesis"] = "the real pairs are the validation set"
+    if options.photos is None and options.dataset is None:
+        idle |= dict.fromkeys(
+            SIMULATION_KEYS, "nothing is simulated when training on --pairs alone"
+        )
+    if options.photos and not options.depth and config.depth.kind != "depth":
+        idle["depth.kind"] = "it describes the maps of --depth"
+    for key in sorted(options.asked):
+        for group in (each for each in idle if is_under(key, each)):
+            raise ClearwayError(f"{key}: has no effect, as {idle[group]}; leave it out")
+    if options.photos is not None or not options.dataset:
+        return config
+    origin = read_manifest(storage.absolute(options.dataset)).origin
+    return _on_dataset(config, options.asked, origin, bool(options.pairs))
