@@ -10,8 +10,7 @@ from benchmarks.flicker import FlickerMeter, measure_flicker
 from clearway import ClearwayError
 from clearway.restoration.restorer import Restorer
 from clearway.video import VideoRestorer
-from clearway.video.steadying import LARGEST_CORRECTION
-from clearway.video.warp import Warp
+from clearway.video.steadying import LARGEST_CORRECTION, Warp
 from clearway.workflows.bench.video import time_codecs
 from clearway_models.networks import NETWORKS
 from clearway_models.networks.base import Network

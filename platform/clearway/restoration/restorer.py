@@ -18,8 +18,6 @@ from clearway_models.errors import ClearwayError
 from clearway_models.networks import ImportedNetwork
 from clearway_models.networks.base import Network, Window
 
-__all__ = ["Restorer", "check_strength", "choose_device"]
-
 MAX_STRENGTH = 2.0
 # A tile's side, margins included. Up to 3 times its area goes whole: 1080p on a CPU, 4K on a GPU.
 CPU_TILE, CUDA_TILE = 864, 1728

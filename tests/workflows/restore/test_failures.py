@@ -9,8 +9,9 @@ import safetensors.torch
 import torch
 
 from clearway import ClearwayError, load
-from clearway.restoration.restorer import Restorer, choose_device
+from clearway.restoration.restorer import Restorer
 from clearway.runtime import devices, memory
+from clearway.runtime.devices import choose_device
 from clearway.workflows.restore.job import restore_files
 from clearway.workflows.restore.plan import plan_restore
 from clearway_models.networks import NAMED_VARIABLE, NETWORKS, ImportedNetwork
