@@ -24,6 +24,7 @@ class Network(nn.Module):
     multiple = 1  # H, W and a tile's offsets must be multiples of this.
     thumbnail: int | None = None  # If set, `context` sees only a square copy of this side.
     halo = 0  # The margin that a tile needs around the pixels that are kept.
+    reducible = False  # Whether what it does to a reduced copy holds for the picture itself.
 
     def context(self, image: Tensor) -> Tensor:
         """An (N, C, h, w) summary whose shape is fixed. A reduced copy of the picture will do."""
@@ -32,6 +33,10 @@ class Network(nn.Module):
     def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
         """Restore the part of a picture at `window`, or the whole of it."""
         raise NotImplementedError
+
+    def exposed(self, image: Tensor, context: Tensor) -> Tensor:
+        """The curve that `restore` first applies to every pixel alike, if it has one."""
+        return image
 
     def forward(self, image: Tensor) -> Tensor:
         return self.restore(image, self.context(image))

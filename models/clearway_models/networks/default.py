@@ -109,6 +109,7 @@ class DefaultNetwork(Network):
     """Revision 2 meters past clipped pixels, sets the exposure first, and keeps grey grey."""
 
     multiple = CELL
+    reducible = True
 
     def __init__(
         self,
@@ -164,11 +165,13 @@ class DefaultNetwork(Network):
             whole = [mean, confidence, log_gain, metering.colourfulness(small)]
         return torch.cat([torch.cat(whole, 1).expand(-1, -1, *survey.shape[2:]), survey], 1)
 
+    def exposed(self, image: Tensor, context: Tensor) -> Tensor:
+        return lifted(image, context[:, 4:5, :1, :1].exp()) if self.revision > 1 else image
+
     def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
         whole, survey = context[:, :, :1, :1], context[:, -2 * self.edges.out_channels :]
         mean, confidence = whole[:, :3], whole[:, 3:4]
-        if self.revision > 1:
-            tile = lifted(tile, whole[:, 4:5].exp())
+        tile = self.exposed(tile, context)
         centred = tile - mean
         seen = centred.detach()  # The exposure learns from the result; this path would be slow.
         # Kernels that sum to zero: smooth sky gets no texture, so no grid can show in it.

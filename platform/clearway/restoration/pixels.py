@@ -19,6 +19,15 @@ def as_tensor(array: np.ndarray) -> Tensor:
     return torch.from_numpy(forwards)[None].permute(0, 3, 1, 2)
 
 
+def as_array(image: Tensor) -> np.ndarray:
+    """(1, C, H, W) on the CPU as (H, W, C), sharing its memory."""
+    return image[0].permute(1, 2, 0).numpy()
+
+
+def blended(unit: Tensor, restored: Tensor, strength: float) -> Tensor:
+    return restored if strength == 1 else torch.lerp(unit, restored.float().clamp(0, 1), strength)
+
+
 def to_unit(image: Tensor) -> Tensor:
     """(N, 1 or 3, H, W) of any stored type as fp32 RGB."""
     if image.is_floating_point():

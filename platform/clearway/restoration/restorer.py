@@ -3,14 +3,29 @@
 import copy
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from clearway.restoration.acceleration import Replayed, with_half_weights
-from clearway.restoration.pixels import as_tensor, check_array, from_unit, to_unit
-from clearway.restoration.tiling import in_tiles, padded, reduced
+from clearway.restoration.pixels import (
+    as_array,
+    as_tensor,
+    blended,
+    check_array,
+    from_unit,
+    to_unit,
+)
+from clearway.restoration.reducing import (
+    REDUCTIONS,
+    Adjustment,
+    gain_and_offset,
+    reduction_for,
+    shrunk,
+)
+from clearway.restoration.tiling import in_tiles, padded, survey_copy
 from clearway.runtime.devices import choose_device
 from clearway.runtime.memory import release_freed_memory
 from clearway_models.compiling import can_compile
@@ -54,12 +69,18 @@ class Restorer:
             self.network.to(memory_format=torch.channels_last)
         self._working = with_half_weights(self.network) if self._cuda else self.network
         self.expect_frames(0)
+        # glibc keeps freed memory up to twice the largest block that it has seen, to 32 MB.
+        # Without one, every frame's buffers are mapped afresh, which takes a quarter of the time.
+        np.empty(31 * 2**20, np.uint8)
 
-    def restore(self, array: np.ndarray, strength: float = 1.0) -> np.ndarray:
+    def restore(
+        self, array: np.ndarray, strength: float = 1.0, *, reduction: int | None = None
+    ) -> np.ndarray:
         """Restore grey, grey and alpha, RGB or RGBA pixels, keeping the shape, type and alpha.
 
         uint8 and uint16 span their full range, and floats span [0, 1]. A strength of 0 changes
-        nothing, and one above 1 exaggerates.
+        nothing, and one above 1 exaggerates. The default network works on a copy that is
+        `reduction` times smaller, chosen by size if not given; 1 runs it on the picture itself.
         """
         check_array(array)
         layers = np.atleast_3d(array)
@@ -67,33 +88,44 @@ class Restorer:
         image = as_tensor(layers[..., :colours])
         if image.dtype == torch.float64:  # Apple's GPU has no such type.
             image = image.float()
-        restored = self.restore_tensor(image, strength=strength)[0].permute(1, 2, 0).numpy()
+        restored = as_array(self.restore_tensor(image, None, strength, reduction))
         if layers.shape[2] > colours:
             restored = np.concatenate([restored, layers[..., colours:]], 2)
         return np.ascontiguousarray(restored, array.dtype).reshape(array.shape)
 
     @torch.no_grad()
-    def context(self, image: Tensor) -> Tensor:
+    def context(self, image: Tensor, reduction: int | None = None) -> Tensor:
         """What the network makes of the whole of `image`, in fp32 on `device`."""
+        if (factor := self._factor(image, reduction)) > 1:
+            return self._survey_whole(shrunk(image, factor, self.device))
         if self._needs_tiles(image):
-            small = reduced(image, self.network, self.device)
+            small = survey_copy(image, self.network, self.device)
             release_freed_memory()
             return self._survey(small)
         return self._survey_whole(image.to(self.device))
 
     @torch.no_grad()
     def restore_tensor(
-        self, image: Tensor, context: Tensor | None = None, strength: float = 1.0
+        self,
+        image: Tensor,
+        context: Tensor | None = None,
+        strength: float = 1.0,
+        reduction: int | None = None,
     ) -> Tensor:
         """Restore (N, 1 or 3, H, W) pixels under `context`, or under their own.
 
         Types and ranges are those of `restore`. The result has the type and device of `image`.
         """
         check_strength(strength)
+        if (factor := self._factor(image, reduction)) > 1:
+            if self._needs_tiles(image):  # Then only strips of it go to the device.
+                return _if_finite(*self._run_reduced(image, context, strength, factor))
+            result = self._run_reduced_whole(image.to(self.device), context, strength, factor)
+            return _if_finite(*result).to(image.device)
         if not self._needs_tiles(image):
             result = self._run_whole(image.to(self.device), context, strength)
             return _if_finite(*result).to(image.device)
-        shared = self.context(image) if context is None else context
+        shared = self.context(image, 1) if context is None else context
 
         def restore_tile(tile: Tensor, window: Window) -> Tensor:
             result = self._run(tile.to(self.device), shared, strength, window)
@@ -105,10 +137,19 @@ class Restorer:
         """Announce `count` frames of one size, so that a long job on a GPU is compiled."""
         self._survey_whole: Callable[..., Tensor] = self._survey
         self._run_whole: Callable[..., tuple[Tensor, Tensor]] = self._run
+        self._run_reduced_whole: Callable[..., tuple[Tensor, Tensor]] = self._run_reduced
         if self._cuda and self._trusted:
             compiled = count >= COMPILE_FROM_FRAMES and can_compile(self.device)
             self._survey_whole = Replayed(self._survey, compiled)
             self._run_whole = Replayed(self._run, compiled)
+            self._run_reduced_whole = Replayed(self._run_reduced, compiled)
+
+    def _factor(self, image: Tensor, reduction: int | None) -> int:
+        if reduction not in (None, *REDUCTIONS):
+            raise ClearwayError(f"reduction must be one of {REDUCTIONS}, not {reduction}")
+        if not self.network.reducible:
+            return 1
+        return int(reduction or reduction_for(*image.shape[2:]))
 
     def _needs_tiles(self, image: Tensor) -> bool:
         return image.shape[2] * image.shape[3] > 3 * self.tile**2
@@ -135,6 +176,17 @@ class Restorer:
             else:
                 restored = self._working.restore(unit, context, window)
         total = restored.sum(dtype=torch.float32)
-        if strength != 1:
-            restored = torch.lerp(unit, restored.float().clamp(0, 1), strength)
+        restored = blended(unit, restored, strength)
         return from_unit(restored[..., : image.shape[2], : image.shape[3]], image), total
+
+    def _run_reduced(
+        self, image: Tensor, context: Tensor | None, strength: float, factor: int
+    ) -> tuple[Tensor, Tensor]:
+        """As `_run`, by the fast path."""
+        small = self._prepared(shrunk(image, factor, self.device))
+        context = self._survey(small) if context is None else context
+        with self._precision():
+            restored = self._working.restore(small, context).float()
+        curve = partial(self.network.exposed, context=context)
+        gain, offset = gain_and_offset(curve(small), restored)
+        return Adjustment(factor, offset, gain, curve).applied(image, strength), restored.sum()

@@ -47,7 +47,7 @@ def survey_size(network: Network, height: int, width: int) -> tuple[int, int]:
     return round_up(height * scale, network.multiple), round_up(width * scale, network.multiple)
 
 
-def reduced(image: Tensor, network: Network, device: torch.device) -> Tensor:
+def survey_copy(image: Tensor, network: Network, device: torch.device) -> Tensor:
     """A small fp32 copy of the padded picture, made in strips so that no large one exists."""
     height, width = image.shape[2:]
     rows, columns = survey_size(network, height, width)

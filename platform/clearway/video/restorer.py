@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from clearway.restoration.pixels import as_tensor, check_array
+from clearway.restoration.pixels import as_array, as_tensor, check_array
+from clearway.restoration.reducing import VIDEO_STEPS, reduction_for
 from clearway.restoration.restorer import Restorer, check_strength
 from clearway.video.motion import Motion, MotionTracker
 from clearway.video.steadying import ContextMemory, OutputMemory
@@ -43,13 +44,16 @@ class VideoRestorer:
         if self.strength == 0:
             return frame.copy()
         image = as_tensor(frame).to(self.restorer.device)
+        reduction = reduction_for(frame.shape[0], frame.shape[1], VIDEO_STEPS)
         if motion is None:
-            self._contexts = ContextMemory(self.restorer.context(image))
-            restored = self.restorer.restore_tensor(image, self._contexts.context, self.strength)
+            self._contexts = ContextMemory(self.restorer.context(image, reduction))
+        else:
+            due = self._contexts.wants_refresh(motion)
+            self._contexts.advance(motion, self.restorer.context(image, reduction) if due else None)
+        context = self._contexts.context
+        restored = self.restorer.restore_tensor(image, context, self.strength, reduction)
+        if motion is None:
             self._outputs = OutputMemory(restored)
         else:
-            fresh = self.restorer.context(image) if self._contexts.wants_refresh(motion) else None
-            context = self._contexts.advance(motion, fresh)
-            restored = self.restorer.restore_tensor(image, context, self.strength)
             restored = self._outputs.steady(restored, motion)
-        return restored[0].permute(1, 2, 0).contiguous().cpu().numpy()
+        return np.ascontiguousarray(as_array(restored.cpu()))

@@ -11,20 +11,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from clearway.restoration.pixels import from_unit, to_unit
-from clearway.video.motion import Motion, size_within
+from clearway.restoration.reducing import Adjustment, reduction_for, resized, shrunk
+from clearway.video.motion import Motion
 
-
-def resized(maps: Tensor, size: tuple[int, ...]) -> Tensor:
-    if maps.shape[2:] == size:
-        return maps
-    return F.interpolate(maps, size, mode="bilinear", antialias=size[0] < maps.shape[2])
+CONTEXT_SECONDS = 0.4  # How long each memory takes to fade to 1/e.
+OUTPUT_SECONDS = 0.2
+REFRESH_SECONDS = 0.25  # Between runs of the context network.
+DRIFT = 0.05  # A change of light, relative to contrast, that doubles the rate of fading.
+# The output's memory is halved from each of these sizes. Finer detail is left as it was made.
+OUTPUT_STEPS = (1_000_000, 4_000_000, 16_000_000)
+NOISE = 4 / 255  # A larger mismatch in the input is real change, which must show at once.
+LARGEST_CORRECTION = 6 / 255  # Bounds any ghost, however wrong the motion is.
 
 
 def fitted(field: np.ndarray, like: Tensor) -> Tensor:
-    """A smooth (C, h, w) field, at the size of `like` and on its device."""
-    uploaded = torch.from_numpy(field)[None].to(like.device)
-    return F.interpolate(uploaded, like.shape[2:], mode="bilinear")
+    """A smooth (h, w) field, at the size of `like` and on its device."""
+    return resized(torch.from_numpy(field)[None, None].to(like.device), *like.shape[2:])
 
 
 class Warp:
@@ -32,8 +34,8 @@ class Warp:
 
     def __init__(self, shift: np.ndarray, like: Tensor) -> None:
         places, self._blurs = [], []
-        for share, dim in zip(fitted(shift, like).split(1, 1), (3, 2), strict=True):
-            count = like.shape[dim]
+        for field, dim in zip(shift, (3, 2), strict=True):
+            share, count = fitted(field, like), like.shape[dim]
             centres = torch.linspace(1 / count - 1, 1 - 1 / count, count, device=like.device)
             places.append(torch.add(centres if dim == 3 else centres[:, None], share, alpha=2))
             fraction = (share * count).frac_().abs_()
@@ -55,15 +57,6 @@ class Warp:
         down = (around[..., :-2, 1:-1] + around[..., 2:, 1:-1]).sub_(moved, alpha=2)
         moved.addcmul_(across, self._blurs[0], value=-1)
         return moved.addcmul_(down, self._blurs[1], value=-1)
-
-
-CONTEXT_SECONDS = 0.4  # How long each memory takes to fade to 1/e.
-OUTPUT_SECONDS = 0.2
-REFRESH_SECONDS = 0.1  # Between runs of the context network.
-DRIFT = 0.05  # A change of light, relative to contrast, that doubles the rate of fading.
-OUTPUT_PIXELS = 960 * 540  # Finer detail than this is left as the network made it.
-NOISE = 4 / 255  # A larger mismatch in the input is real change, which must show at once.
-LARGEST_CORRECTION = 6 / 255  # Bounds any ghost, however wrong the motion is.
 
 
 class Fading:
@@ -91,8 +84,8 @@ class ContextMemory:
     def wants_refresh(self, motion: Motion) -> bool:
         return self._age + motion.seconds >= REFRESH_SECONDS or abs(motion.brightening) > DRIFT
 
-    def advance(self, motion: Motion, fresh: Tensor | None) -> Tensor:
-        """The context for the next frame. It glides towards the latest, so refreshes never show."""
+    def advance(self, motion: Motion, fresh: Tensor | None) -> None:
+        """Move `context` on to the next frame. It glides to the latest, so no refresh shows."""
         warp = Warp(motion.shift, self.context)
         moved = warp.follow(self.context)
         if fresh is None:
@@ -106,20 +99,23 @@ class ContextMemory:
         even = self._latest.std((2, 3), correction=0, keepdim=True) < 1e-5
         share = 1 / torch.where(even, self._frames, self._frames_at)
         self.context = torch.lerp(moved, self._latest, share)
-        return self.context
 
 
 class OutputMemory:
     def __init__(self, restored: Tensor) -> None:
-        self._size = size_within(restored.shape[2:], OUTPUT_PIXELS)
-        self._shown = resized(to_unit(restored), self._size)
+        height, width = restored.shape[2:]
+        self._factor = reduction_for(height, width, OUTPUT_STEPS)
+        self._shown = self._small(restored)
         self._fading = Fading(OUTPUT_SECONDS)
 
+    def _small(self, restored: Tensor) -> Tensor:
+        return shrunk(restored, self._factor, restored.device).contiguous()
+
     def steady(self, restored: Tensor, motion: Motion) -> Tensor:
-        unit = to_unit(restored)
-        small = resized(unit, self._size)
+        small = self._small(restored)
         trust = self._fading.kept(motion) / (1 + np.square(np.square(motion.mismatch / NOISE)))
         correction = Warp(motion.shift, small).follow(self._shown).sub_(small)
-        correction.mul_(fitted(trust[None], small)).clamp_(-LARGEST_CORRECTION, LARGEST_CORRECTION)
-        self._shown = small + correction
-        return from_unit(unit + resized(correction, unit.shape[2:]), restored)
+        correction.mul_(fitted(trust, small)).clamp_(-LARGEST_CORRECTION, LARGEST_CORRECTION)
+        self._shown = small.add_(correction)
+        offset = correction.contiguous(memory_format=torch.channels_last)
+        return Adjustment(self._factor, offset).applied(restored)

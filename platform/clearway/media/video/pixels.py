@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
-RGB_MATRIX, BT709, UNTAGGED, BT601 = 0, 1, 2, 6  # FFmpeg's AVColorSpace.
+RGB_MATRIX, BT709, UNTAGGED, BT470, BT601 = 0, 1, 2, 5, 6  # FFmpeg's AVColorSpace.
+LUMA_SHARES = {BT709: (0.2126, 0.0722), BT470: (0.299, 0.114), BT601: (0.299, 0.114)}  # Red, blue.
 # FFmpeg's defaults darken each frame by a grey level, and these flags with bilinear chroma
 # wrap 16-bit values around.
 EXACT = (
@@ -77,6 +78,22 @@ def _turned(picture: np.ndarray, turns: int) -> np.ndarray:
     return cv2.rotate(picture, ROTATIONS[turns % 4]) if turns % 4 else picture
 
 
+def _rgb_of_420(frame: av.VideoFrame) -> np.ndarray:
+    """What cameras send, in a fifth of the time of FFmpeg's exact conversion."""
+    y, u, v = (
+        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        for plane in frame.planes
+    )
+    u, v = (cv2.resize(each, y.shape[::-1]) for each in (u, v))
+    red, blue = LUMA_SHARES[frame.colorspace]
+    luma = np.array([red, 1 - red - blue, blue])
+    to_yuv = [luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)]
+    full = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
+    spans, zero = ([255] * 3, [0, 128, 128]) if full else ([219, 224, 224], [16, 128, 128])
+    matrix = np.linalg.inv(to_yuv) * 255 / spans
+    return cv2.transform(cv2.merge([y, u, v]), np.column_stack([matrix, -matrix @ zero]))
+
+
 class Converter:
     """Each direction runs on all cores, and the two may be called from two threads."""
 
@@ -87,6 +104,10 @@ class Converter:
     def to_rgb(self, frame: av.VideoFrame) -> np.ndarray:
         layout = self.layout
         frame.colorspace = layout.assumed(frame.colorspace)
+        kept = frame.format.name.replace("yuvj", "yuv"), frame.width, frame.height
+        usual = kept == ("yuv420p", layout.width, layout.height) and layout.pixel_format == kept[0]
+        if usual and frame.colorspace in LUMA_SHARES:
+            return _turned(_rgb_of_420(frame), layout.turns)
         rgb = self._to_rgb.reformat(
             frame, layout.width, layout.height, layout.rgb_format, interpolation=EXACT
         )
