@@ -29,7 +29,7 @@ def reduction_for(height: int, width: int, steps: Sequence[int] = PHOTO_STEPS) -
     """1, 2, 4 and so on. It has no branch, so an exported graph works it out for itself."""
     factor = 1
     for pixels in steps:
-        factor *= 1 + torch.sym_min(height * width // pixels, 1)
+        factor *= 1 + min(height * width // pixels, 1)
     return factor
 
 
@@ -48,7 +48,7 @@ def block_means(unit: Tensor, factor: int) -> Tensor:
     """Of blocks of that side, which divides the picture's. Bilinear halving is a mean of four."""
     height, width = unit.shape[2:]
     for step in REDUCTIONS[1:]:
-        side = torch.sym_min(step, factor)
+        side = min(step, factor)
         unit = resized(unit, height // side, width // side)
     return unit
 
