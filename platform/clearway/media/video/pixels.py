@@ -81,8 +81,7 @@ def _turned(picture: np.ndarray, turns: int) -> np.ndarray:
 def _rgb_of_420(frame: av.VideoFrame) -> np.ndarray:
     """What cameras send, in a fifth of the time of FFmpeg's exact conversion."""
     y, u, v = (
-        np.asarray(plane).reshape(plane.height, -1)[:, : plane.width]
-        for plane in frame.planes
+        np.asarray(plane).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes
     )
     u, v = (cv2.resize(each, y.shape[::-1]) for each in (u, v))
     red, blue = LUMA_SHARES[frame.colorspace]

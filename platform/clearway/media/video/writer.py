@@ -57,7 +57,7 @@ ENCODER_OPTIONS = {
         "lag-in-frames": "0",
     },
 }
-LOOKAHEAD_FRAMES = 10  # That of the preset.
+LOOKAHEAD_FRAMES = 10
 # A process that is killed loses what is held back: a second by the encoder, and this by the muxer.
 MUXER_MILLISECONDS = 400
 MUXER_OPTIONS = {
@@ -130,7 +130,12 @@ class VideoWriter:
         else:
             second = int(self.reader.rate)
             lookahead = min(LOOKAHEAD_FRAMES, second * 2 // 5)
-            encoder.options["rc-lookahead"] = str(lookahead)
+            # With the macroblock tree, this has the quality of veryfast in two thirds of its time.
+            encoder.options |= {
+                "preset": "superfast",
+                "mbtree": "1",
+                "rc-lookahead": str(lookahead),
+            }
             encoder.thread_count = threads_within(second - lookahead)
 
     def _mp4_flags(self, piped: bool) -> str:
