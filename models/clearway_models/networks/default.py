@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from clearway_models.colour import lifted
 from clearway_models.networks import metering
 from clearway_models.networks.base import Network, Window
-from clearway_models.networks.resizing import bilinear_weights, doubled
+from clearway_models.networks.resizing import bilinear_weights, doubled, thumbnail
 
 THUMBNAILS = {1: 128, 2: 96}  # By revision.
 CELL = 4
@@ -33,7 +33,8 @@ class ResidualBlock(nn.Module):
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    if query.is_cpu and query.dtype == torch.bfloat16:  # The fused kernel is 3x slower here.
+    # The fused kernel is 3x slower in bf16 on a CPU, and exports to many more operators.
+    if (query.is_cpu and query.dtype == torch.bfloat16) or torch.compiler.is_exporting():
         return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
     return F.scaled_dot_product_attention(query, key, value)
 
@@ -153,7 +154,7 @@ class DefaultNetwork(Network):
         The first is mean colour (3 channels) and confidence (1), and from revision 2 the log of
         the exposure's gain (1) and how far colours may change (1).
         """
-        small = F.interpolate(image, THUMBNAILS[self.revision], mode="bilinear", antialias=True)
+        small = thumbnail(image, THUMBNAILS[self.revision])
         reading = metering.read(small, self.revision)
         survey, summary = self._surveyed(reading)
         whole = [reading.mean, reading.confidence]

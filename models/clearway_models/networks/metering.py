@@ -37,7 +37,7 @@ def read(small: Tensor, revision: int) -> Reading:
     grey = small.mean(1, keepdim=True)
     weight = torch.ones_like(grey)
     if revision > 1:  # As a camera's meter does, discount what is clipped: it shows no scene.
-        weight = (grey * 255).clamp(0.001, 1) * ((1 - grey) * 50).clamp(0.001, 1)
+        weight = (grey * 255).clamp(0.001, 1.0) * ((1 - grey) * 50).clamp(0.001, 1.0)
         weight = weight / _mean(weight)
     mean = _mean(small * weight)
     variances = _mean((small - mean).square() * weight)

@@ -11,6 +11,22 @@ def bilinear_weights(centres: Tensor, knots: int) -> Tensor:
     return (1 - (places[:, None] - torch.arange(knots, device=centres.device)).abs()).relu()
 
 
+def thumbnail(image: Tensor, side: int) -> Tensor:
+    """An antialiased square copy."""
+    if not torch.compiler.is_exporting():
+        return F.interpolate(image, side, mode="bilinear", antialias=True)
+
+    # The same sums. Runtimes ignore or refuse the `antialias` of ONNX's Resize.
+    def weights(length: int) -> Tensor:
+        places = torch.arange(length).float() + 0.5
+        scale = (places.max() + 0.5) / side  # As a tensor, since `length` is free.
+        centres = (torch.arange(side)[:, None] + 0.5) * scale
+        tent = (1 - (places - centres).abs() / scale.clamp(min=1)).relu()
+        return tent / tent.sum(1, keepdim=True)
+
+    return weights(image.shape[2]) @ (image @ weights(image.shape[3]).T)
+
+
 def doubled(features: Tensor) -> Tensor:
     return F.interpolate(features, scale_factor=2, mode="bilinear")
 

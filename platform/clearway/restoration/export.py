@@ -2,120 +2,166 @@
 
 import logging
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
+from functools import partial
 from io import StringIO
-from typing import Any
+from itertools import product
+from types import SimpleNamespace
+from typing import Any, Literal
 
-import numpy as np
 import onnx
 import torch
-from skimage import data, transform
-from torch import Tensor, nn
-from torch.nn import functional as F
+from onnx.helper import make_graph, make_node
+from skimage import data
+from torch import Tensor
 
+from clearway.restoration.onnx_graph import INPUT, OPSET, Interface, build_graph
+from clearway.restoration.pixels import as_tensor, to_unit
+from clearway.restoration.reducing import resized
 from clearway.restoration.restorer import Restorer
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
+from clearway_models.metrics import psnr
 from clearway_models.networks.base import Network
 from clearway_models.weights import Weights
 
-OPSET = 18  # The first in which Resize can antialias.
-INPUT, OUTPUT = "image", "restored"
-FREE_AXES = {0: "batch", 2: "height", 3: "width"}
+Precision = Literal["fp32", "fp16", "int8"]
 # Batch, height and width. None is the traced size; they straddle the thumbnail's size.
 CHECKED_SIZES = [(1, 17, 23), (2, 97, 61), (1, 64, 96), (1, 271, 483)]
-TOLERANCE = 1.0  # In grey levels of 255.
+CHECKED_IF_REDUCIBLE = [(1, 563, 1001), (1, 1083, 1921)]
+TOLERANCE = 1.0  # Of fp32, in grey levels of 255.
+LEAST_PSNR = {"fp16": 50.0, "int8": 40.0}
 
 # ONNX Runtime reports home unless this is set before it loads, which is why it is imported late.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
-class AnySize(nn.Module):
-    """Pads, crops and clamps inside the graph, so that its user need not."""
-
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, image: Tensor) -> Tensor:
-        height, width = image.shape[2:]
-        step = self.network.multiple
-        # Unlike `tiling.padded`, this does not branch on the size, which would fix it in the graph.
-        below, right = ((n + step - 1) // step * step - n for n in (height, width))
-        restored = self.network(F.pad(image, (0, right, 0, below), mode="replicate"))
-        return restored[..., :height, :width].clamp(0, 1)
-
-
-def export_onnx(weights: Weights, destination: str, *, overwrite: bool = False) -> dict[str, Any]:
-    """Write one self-contained file: float32 (N, 3, H, W) RGB in [0, 1], in and out."""
+def export_onnx(
+    weights: Weights,
+    destination: str,
+    interface: Interface | None = None,
+    precision: Precision = "fp32",
+    *,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write one self-contained file. `precision` is that of the layers, not of the interface."""
     if not destination.lower().endswith(".onnx"):
         raise ClearwayError(f"{destination}: the output's name must end in .onnx")
     if not overwrite and storage.exists(destination):
         raise ClearwayError(f"{destination}: already exists; pass --overwrite to replace it")
-    network = weights.build().requires_grad_(False)
-    model = _convert(network, weights.network)
-    difference = check_onnx(model, network)
-    storage.write_bytes(destination, model)
-    return {
-        "output": storage.redact(destination),
-        "network": weights.network,
-        "opset": OPSET,
-        "bytes": len(model),
-        "max_difference": difference,
-    }
-
-
-def check_onnx(model: bytes, network: Network) -> float:
-    """The largest difference, in grey levels, from what `restore` gives. Too large is an error."""
-    import onnxruntime
-
-    reference = Restorer(network, "cpu")
-    worst = 0.0
-    for batch, height, width in CHECKED_SIZES:
-        image = _hazy_photos(batch, height, width)
-        failure = f"the ONNX model fails its check at {width}x{height}, so it was not written"
-        expected = reference.restore_tensor(torch.from_numpy(image)).numpy()
-        try:
-            session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-            difference = 255 * float(np.abs(session.run(None, {INPUT: image})[0] - expected).max())
-        except Exception as error:  # ONNX Runtime's exceptions share no base class.
-            raise ClearwayError(f"{failure}: {error}") from error
-        if not difference <= TOLERANCE:
-            raise ClearwayError(f"{failure}: it is {difference:.1f} grey levels from PyTorch")
-        worst = max(worst, difference)
-    return worst
-
-
-def _convert(network: Network, name: str) -> bytes:
+    network, interface = weights.build().requires_grad_(False), interface or Interface()
     try:
         with _quiet():
-            program = torch.onnx.export(
-                AnySize(network).eval(),
-                (torch.full((2, 3, 131, 197), 0.5),),
-                input_names=[INPUT],
-                output_names=[OUTPUT],
-                dynamic_shapes=(FREE_AXES,),
-                opset_version=OPSET,
-                verbose=False,
-            )
+            graph = in_precision(build_graph(network, interface), interface, precision)
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
-        raise ClearwayError(f"the network '{name}' cannot be exported: {cause}") from error
-    assert program is not None
-    model = program.model_proto
-    model.graph.output[0].type.CopyFrom(model.graph.input[0].type)  # In place of a long formula.
-    for node in model.graph.node:
-        del node.metadata_props[:]  # Stack traces, with this machine's paths.
-    onnx.helper.set_model_props(model, {"network": name})
-    return model.SerializeToString()
+        raise ClearwayError(
+            f"the network '{weights.network}' cannot be exported: {cause}"
+        ) from error
+    onnx.helper.set_model_props(graph, {"network": weights.network})
+    model = graph.SerializeToString()
+    agreement = check_onnx(model, network, interface, precision)
+    storage.write_bytes(destination, model)
+    written = {"output": storage.redact(destination), "network": weights.network}
+    return written | {"opset": OPSET, "bytes": len(model)} | agreement
 
 
-def _hazy_photos(count: int, height: int, width: int) -> np.ndarray:
-    """A pale photo, then darker ones. Noise would leave a trained network's paths unused."""
-    photo = transform.resize(data.astronaut(), (height, width)).transpose(2, 0, 1)
-    return np.stack([(0.5 * photo + 0.4) / (1 + 2 * n) for n in range(count)]).astype(np.float32)
+def in_precision(
+    model: onnx.ModelProto, interface: Interface, precision: Precision
+) -> onnx.ModelProto:
+    if precision == "fp16":
+        return _in_fp16(model)
+    return _in_int8(model, interface) if precision == "int8" else model
+
+
+def _in_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Only the layers with weights. The rest is small, or needs its range."""
+    graph, nodes = model.graph, []
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    for node in graph.node:
+        if node.op_type not in ("Conv", "MatMul", "Gemm") or node.input[1] not in stored:
+            nodes.append(node)
+            continue
+        for place, name in enumerate(node.input):
+            node.input[place] = half = f"{node.name}/fp16/{place}"
+            if name in stored:
+                stored[half] = stored[name].astype("float16")
+            else:
+                nodes.append(make_node("Cast", [name], [half], to=onnx.TensorProto.FLOAT16))
+        name, node.output[0] = node.output[0], f"{node.name}/fp16"
+        nodes += [node, make_node("Cast", [node.output[0]], [name], to=onnx.TensorProto.FLOAT)]
+    used = {name for node in nodes for name in node.input}
+    weights = [onnx.numpy_helper.from_array(stored[name], name) for name in stored if name in used]
+    graph.CopyFrom(make_graph(nodes, graph.name, graph.input, graph.output, weights))
+    return model
+
+
+def _in_int8(graph: onnx.ModelProto, interface: Interface) -> onnx.ModelProto:
+    """Only the 3x3 convolutions between features, which do most of the work."""
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    kernels = {each.name for each in graph.graph.initializer if each.dims[2:] == [3, 3]}
+    narrow = {each.name for each in graph.graph.initializer if min(each.dims[:2] or [0]) < 8}
+    layers = [node.name for node in graph.graph.node if (kernels - narrow) & set(node.input)]
+    if not layers:
+        raise ClearwayError("--precision int8: this network has no 3x3 convolutions to quantise")
+    width, height = interface.size or (320, 240)
+    photos = (data.astronaut(), data.coffee(), data.chelsea(), data.rocket())
+    samples = (
+        {INPUT: interface.input_of(_degraded(photo, height, width, through, light)).numpy()}
+        for photo, through, light in product(photos, (0.2, 0.6, 1.0), (0.1, 1.0))
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        quantize_static(
+            graph,
+            f"{folder}/int8.onnx",
+            SimpleNamespace(get_next=partial(next, samples, None)),
+            nodes_to_quantize=layers,
+            per_channel=True,
+            reduce_range=True,  # Or sums overflow on processors without VNNI.
+            activation_type=QuantType.QUInt8,
+        )
+        return onnx.load(f"{folder}/int8.onnx")
+
+
+def check_onnx(
+    model: bytes, network: Network, interface: Interface, precision: Precision = "fp32"
+) -> dict[str, float]:
+    """How far it is at worst from what `restore` gives. Too far is an error."""
+    import onnxruntime
+
+    reference, session, differences, psnrs = Restorer(network, "cpu"), None, [], []
+    sizes = CHECKED_SIZES + CHECKED_IF_REDUCIBLE if network.reducible else CHECKED_SIZES
+    for batch, height, width in [(1, *interface.size[::-1])] if interface.size else sizes:
+        # A pale photo, then darker ones. Noise would leave a trained network's paths unused.
+        lights = (1 / (1 + 2 * n) for n in range(batch))
+        pixels = torch.cat([_degraded(data.astronaut(), height, width, 0.5, n) for n in lights])
+        failure = f"the ONNX model fails its check at {width}x{height}, so it was not written"
+        expected = reference.restore_tensor(pixels / 255)
+        try:
+            providers = ["CPUExecutionProvider"]
+            session = session or onnxruntime.InferenceSession(model, providers=providers)
+            (array,) = session.run(None, {INPUT: interface.input_of(pixels).numpy()})
+            result = torch.from_numpy(array)
+            result = result.permute(0, 3, 1, 2) / 255 if interface.uint8 else result
+            differences.append(255 * (result - expected).abs().max().item())
+        except Exception as error:  # ONNX Runtime's exceptions share no base class.
+            raise ClearwayError(f"{failure}: {error}") from error
+        psnrs.append(psnr(result, expected).min().item())
+        if precision == "fp32" and not differences[-1] <= TOLERANCE:
+            raise ClearwayError(f"{failure}: it is {differences[-1]:.1f} grey levels from PyTorch")
+        if not psnrs[-1] >= LEAST_PSNR.get(precision, 0):
+            raise ClearwayError(f"{failure}: in {precision} it is {psnrs[-1]:.1f} dB from PyTorch")
+    return {"max_difference": max(differences), "psnr": min(psnrs)}
+
+
+def _degraded(photo: Any, height: int, width: int, through: float, light: float) -> Tensor:
+    """(1, 3, H, W) uint8, under haze that lets that much `through`."""
+    unit = resized(to_unit(as_tensor(photo)), height, width)
+    return ((through * unit + 0.8 * (1 - through)) * light * 255).byte()
 
 
 @contextmanager

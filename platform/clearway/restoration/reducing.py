@@ -27,10 +27,7 @@ CPU_STRIP_PIXELS, GPU_STRIP_PIXELS = 2**18, 2**24  # The first keeps a strip in 
 
 def reduction_for(height: int, width: int, steps: Sequence[int] = PHOTO_STEPS) -> int:
     """1, 2, 4 and so on. It has no branch, so an exported graph works it out for itself."""
-    factor = 1
-    for pixels in steps:
-        factor *= 1 + min(height * width // pixels, 1)
-    return factor
+    return 1 + sum(2**n * min(height * width // pixels, 1) for n, pixels in enumerate(steps))
 
 
 def resized(maps: Tensor, height: int, width: int) -> Tensor:
@@ -47,10 +44,10 @@ def resized(maps: Tensor, height: int, width: int) -> Tensor:
 def block_means(unit: Tensor, factor: int) -> Tensor:
     """Of blocks of that side, which divides the picture's. Bilinear halving is a mean of four."""
     height, width = unit.shape[2:]
-    for step in REDUCTIONS[1:]:
+    for step in REDUCTIONS[1:-1]:
         side = min(step, factor)
         unit = resized(unit, height // side, width // side)
-    return unit
+    return resized(unit, height // factor, width // factor)
 
 
 def _local_mean(maps: Tensor) -> Tensor:
@@ -70,8 +67,8 @@ def gain_and_offset(small: Tensor, restored: Tensor) -> tuple[Tensor, Tensor]:
     change = restored - small
     detail, changed = small - _local_mean(small), change - _local_mean(change)
     slope = _mean_product(detail, changed) / (_mean_product(detail, detail) + NO_DETAIL)
-    gain = (1 + slope).clamp(0, MOST_GAIN).expand_as(small)
-    return gain.contiguous(memory_format=torch.channels_last), restored - gain * small
+    gain = (1 + slope).clamp(0.0, MOST_GAIN)
+    return gain, restored - gain * small
 
 
 def _strip_rows(image: Tensor, factor: int, device: torch.device) -> int:
@@ -100,10 +97,13 @@ class Adjustment(NamedTuple):
         rows, table = _strip_rows(image, self.factor, device), None
         if image.dtype == torch.uint8 and image.shape[:2] == (1, 3) and strength == 1:
             table = self.curve(LEVELS).flatten().numpy() if device.type == "cpu" else None
+        gains = self.gain
+        if gains is not None and device.type == "cpu":  # Broadcasting over colours is slow.
+            gains = torch.cat([gains.permute(0, 2, 3, 1)] * 3, 3).permute(0, 3, 1, 2)
         for top in range(0, image.shape[2], rows):
             strip = image[:, :, top : top + rows].to(device)
             offset = self._under(self.offset, strip, top)
-            gain = None if self.gain is None else self._under(self.gain, strip, top)
+            gain = None if gains is None else self._under(gains, strip, top)
             if table is None:
                 unit = to_unit(strip)
                 curved = self.curve(unit) if gain is None else self.curve(unit) * gain

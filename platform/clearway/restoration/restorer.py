@@ -183,10 +183,11 @@ class Restorer:
         self, image: Tensor, context: Tensor | None, strength: float, factor: int
     ) -> tuple[Tensor, Tensor]:
         """As `_run`, by the fast path."""
-        small = self._prepared(shrunk(image, factor, self.device))
+        small = shrunk(image, factor, self.device)
         context = self._survey(small) if context is None else context
         with self._precision():
-            restored = self._working.restore(small, context).float()
+            restored = self._working.restore(padded(small, self.network.multiple), context)
+        restored = restored[..., : small.shape[2], : small.shape[3]].float()
         curve = partial(self.network.exposed, context=context)
         gain, offset = gain_and_offset(curve(small), restored)
         return Adjustment(factor, offset, gain, curve).applied(image, strength), restored.sum()

@@ -1,6 +1,6 @@
 """`clearway export`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,13 +12,25 @@ def command(
     model: Annotated[
         str, typer.Option(help="`default`, a weights file or URI, or a models:/ version.")
     ] = "default",
+    size: Annotated[
+        str | None, typer.Option(help="WIDTHxHEIGHT, for a batch of one. Any size if not given.")
+    ] = None,
+    uint8: Annotated[
+        bool, typer.Option("--uint8", help="Take and give uint8 (batch, height, width, 3).")
+    ] = False,
+    precision: Annotated[
+        Literal["fp32", "fp16", "int8"], typer.Option(help="Of the layers, not of the input.")
+    ] = "fp32",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a model as ONNX for any picture size, checked against PyTorch."""
+    """Write a model as ONNX, checked against PyTorch."""
     from clearway.registry.resolve import load_weights
     from clearway.restoration.export import export_onnx
+    from clearway.restoration.onnx_graph import Interface
+    from clearway.runtime.timing import Size
 
-    result = export_onnx(load_weights(model), output, overwrite=overwrite)
-    text = f"Wrote {result['output']}, within {result['max_difference']:.4f} grey levels of PyTorch"
+    interface = Interface(None if size is None else Size.parse(size), uint8)
+    result = export_onnx(load_weights(model), output, interface, precision, overwrite=overwrite)
+    text = f"Wrote {result['output']}, within {result['max_difference']:.2g} grey levels of PyTorch"
     emit(result, text, as_json)
