@@ -10,6 +10,9 @@ import torch
 from PIL import Image
 
 from clearway.cli.app import main
+from clearway.evaluation.cases import CaseSet
+from clearway.evaluation.metrics import METRICS
+from clearway.evaluation.results import CaseScores, Evaluation
 from clearway_models.weights import Weights
 
 VEIL = 40  # Haze here adds this many levels, so subtracting them restores a photo exactly.
@@ -106,6 +109,16 @@ def write_labelled(folder):
         save(folder / "images" / f"{number}.png", picture(number) + VEIL)
         write_voc(folder / "voc" / f"{number}.xml", objects)
     return folder / "images", folder / "voc"
+
+
+def written_scores(metric, **rows):
+    """An evaluation from each row's score on each photo, with no picture or model."""
+    cases = [
+        CaseScores(f"{n}.png", str(n), {}, [], {row: {metric: rows[row][n]} for row in rows})
+        for n in range(max(map(len, rows.values())))
+    ]
+    data = CaseSet("pairs", "/pairs", METRICS[metric].needs, len(cases), [].__iter__)
+    return Evaluation(data, list(rows), [metric], cases)
 
 
 def run(*arguments):

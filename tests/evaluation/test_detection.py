@@ -28,7 +28,8 @@ def test_average_precision_by_hand():
     car, bus = matches.average_precision(np.arange(2))
     assert car == pytest.approx(50 * 51 / 101)  # Precision 1/2 at 51 of COCO's 101 recalls.
     assert np.isnan(bus)
-    assert [matches.found(0), matches.found(1)] == [0, 1]
+    assert [matches.confidences(0), matches.confidences(1)] == [[(CAR, 0)], [(CAR, 0.8)]]
+    assert [matches.unlabelled(0), matches.unlabelled(1)] == [detected[0], []]
 
 
 def test_an_ignored_object_is_neither_hit_nor_miss():
@@ -36,7 +37,7 @@ def test_an_ignored_object_is_neither_hit_nor_miss():
     for detected in ([CAR], [ELSEWHERE, CAR._replace(confidence=0.6)]):
         matches = Matches(labelled, [detected], ["car"])
         assert matches.average_precision(np.arange(1)) == pytest.approx([100])
-        assert matches.found(0) == 1
+        assert matches.confidences(0) == [(CAR, detected[-1].confidence)]
 
 
 def test_a_resample_scores_as_those_photos_would_afresh():

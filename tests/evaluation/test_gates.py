@@ -3,19 +3,12 @@
 import pytest
 
 from clearway.evaluation import gates
-from clearway.evaluation.cases import CaseSet
 from clearway.evaluation.gates import Rules
-from clearway.evaluation.metrics import METRICS
-from clearway.evaluation.results import CaseScores, Evaluation
+from evaluation.samples import written_scores
 
 
 def judge(gate, new, old, metric="psnr", **rules):
-    cases = [
-        CaseScores(f"{n}.png", str(n), {}, [], {"new": {metric: ours}, "old": {metric: theirs}})
-        for n, (ours, theirs) in enumerate(zip(new, old, strict=True))
-    ]
-    data = CaseSet("pairs", "/pairs", METRICS[metric].needs, len(cases), [].__iter__)
-    return gate(Evaluation(data, ["new", "old"], [metric], cases), "new", "old", Rules(**rules))
+    return gate(written_scores(metric, new=new, old=old), "new", "old", Rules(**rules))
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,9 @@ class Gate:
 
 
 def better(scores: Evaluation, candidate: str, baseline: str, rules: Rules) -> Gate:
-    finding, evidence = _compare(scores, candidate, baseline)
-    metric, change = METRICS[evidence["metric"]], evidence["change"]
+    name = (rules.metric or scores.metrics[0]).lower()
+    finding, evidence = _compare(scores, candidate, baseline, name)
+    metric, change = METRICS[name], evidence["change"]
     passed, least = False, rules.min_gain
     if metric.needs == NOTHING:
         rule = "a score without truth cannot show which is better, since noise can improve it"
@@ -68,8 +69,8 @@ def better(scores: Evaluation, candidate: str, baseline: str, rules: Rules) -> G
 
 
 def no_regression(scores: Evaluation, candidate: str, baseline: str, rules: Rules) -> Gate:
-    finding, evidence = _compare(scores, candidate, baseline)
-    name = evidence["metric"]
+    name = scores.metrics[0]
+    finding, evidence = _compare(scores, candidate, baseline, name)
     loss, allowed = -METRICS[name].sign * evidence["change"]["value"], rules.tolerance(name)
     finding += f"; may lose {allowed:g} (--tolerance {name}=)"
     return Gate(f"no regression on {scores.data.name}", loss <= allowed, finding, evidence)
@@ -117,8 +118,9 @@ def fast_enough(milliseconds: float, budget: float, size: Size, device: str) -> 
     return Gate("latency", milliseconds <= budget, finding, evidence)
 
 
-def _compare(scores: Evaluation, candidate: str, baseline: str) -> tuple[str, dict[str, Any]]:
-    name = scores.metrics[0]
+def _compare(
+    scores: Evaluation, candidate: str, baseline: str, name: str
+) -> tuple[str, dict[str, Any]]:
     metric, change = METRICS[name], scores.change(candidate, name, baseline)
     ours, theirs = (scores.mean(row, name)["value"] for row in (candidate, baseline))
     finding = (

@@ -40,6 +40,12 @@ class Estimate(TypedDict):
     high: float | None
 
 
+def show_estimate(estimate: Estimate, digits: int, signed: bool = False) -> str:
+    style, low, high = f"{'+' if signed else ''}.{digits}f", estimate["low"], estimate["high"]
+    interval = "" if low is None or high is None else f" [{low:{style}}, {high:{style}}]"
+    return f"{estimate['value']:{style}}{interval}"
+
+
 @dataclass(frozen=True)
 class Metric:
     # `measure(output, pictures, device)` scores one 8-bit RGB output, and the scores are averaged.
@@ -57,17 +63,16 @@ class Metric:
         return " ".join((self.measure.__doc__ or "").split())
 
     @property
-    def better(self) -> str:
-        return "higher" if self.sign == HIGHER else "lower"
+    def direction(self) -> str:
+        """Without truth, the good way is only what a good result tends to do."""
+        way = "higher" if self.sign == HIGHER else "lower"
+        return f"{way} is usually better" if self.needs == NOTHING else f"{way} is better"
 
-    def show(self, value: float, signed: bool = False) -> str:
-        return f"{value:{'+' if signed else ''}.{self.digits}f}"
+    def show(self, value: float) -> str:
+        return f"{value:.{self.digits}f}"
 
     def show_estimate(self, estimate: Estimate, signed: bool = False) -> str:
-        value, low, high = self.show(estimate["value"], signed), estimate["low"], estimate["high"]
-        if low is None or high is None:
-            return value
-        return f"{value} [{self.show(low, signed)}, {self.show(high, signed)}]"
+        return show_estimate(estimate, self.digits, signed)
 
 
 METRICS: dict[str, Metric] = {}

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from clearway.datasets.likeness import found_among
-from clearway.evaluation.cases import CaseSet
-from clearway.evaluation.detection.boxes import Box
+from clearway.evaluation.detection.boxes import Box, Sighting
 from clearway.evaluation.metrics import BOXES, METRICS, NOTHING, Estimate
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Scores and gates need neither torch nor the detection extra.
+    from clearway.evaluation.cases import CaseSet
     from clearway.evaluation.detection.precision import Matches
 
 INPUT = "input"
@@ -63,7 +63,7 @@ class CaseScores:
 
 @dataclass(frozen=True)
 class Evaluation:
-    data: CaseSet
+    data: "CaseSet"
     rows: list[str]  # The input, then the models.
     metrics: list[str]
     cases: list[CaseScores]
@@ -98,17 +98,23 @@ class Evaluation:
     def per_case(self, row: str, metric: str) -> np.ndarray:
         """Each case's score. For mAP50, which no single photo has, the objects found in it."""
         if METRICS[metric].needs == BOXES:
-            return np.array([self._matches[row].found(index) for index in range(len(self.cases))])
+            return self.count(row, "found", "gained")
         return np.array([case.scores[row][metric] for case in self.cases])
 
+    def count(self, row: str, *fates: str) -> np.ndarray:
+        """The objects in each case that met one of these fates."""
+        return np.array([sum(each.fate in fates for each in case) for case in self.sightings[row]])
+
     def class_precision(self, row: str) -> list[float]:
-        return self._matches[row].average_precision(np.arange(len(self.cases))).tolist()
+        return self.matches[row].average_precision(np.arange(len(self.cases))).tolist()
 
     def worst_first(self) -> list[int]:
         """Case indices by the first model's main score or, without truth, by the harm it did."""
         model, metric = self.rows[1], self.metrics[0]
         quality = self.per_case(model, metric)
-        if METRICS[metric].needs in (BOXES, NOTHING):
+        if METRICS[metric].needs == BOXES:
+            return np.argsort(-self.count(model, "lost"), kind="stable").tolist()
+        if METRICS[metric].needs == NOTHING:
             quality = quality - self.per_case(INPUT, metric)
         return np.argsort(METRICS[metric].sign * quality, kind="stable").tolist()
 
@@ -122,12 +128,22 @@ class Evaluation:
 
     def _statistic(self, row: str, metric: str) -> Callable[[np.ndarray], float]:
         if METRICS[metric].needs == BOXES:
-            return partial(METRICS[metric].measure, self._matches[row])
+            return partial(METRICS[metric].measure, self.matches[row])
         values = self.per_case(row, metric)
         return lambda indices: float(values[indices].mean())
 
     @cached_property
-    def _matches(self) -> dict[str, "Matches"]:
+    def sightings(self) -> dict[str, list[list[Sighting]]]:
+        """By row and case, what became of each labelled object."""
+
+        def in_case(row: str, index: int) -> list[Sighting]:
+            both = (self.matches[each].confidences(index) for each in (INPUT, row))
+            return [Sighting(*before, after) for before, (_, after) in zip(*both, strict=True)]
+
+        return {row: [in_case(row, n) for n in range(len(self.cases))] for row in self.rows}
+
+    @cached_property
+    def matches(self) -> dict[str, "Matches"]:
         from clearway.evaluation.detection.precision import Matches  # Needs the optional extra.
 
         task = self.data.detection

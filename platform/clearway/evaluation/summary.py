@@ -5,13 +5,15 @@ import io
 import json
 import math
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from dataclasses import asdict
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 
 from clearway.evaluation.metrics import BOXES, METRICS
 from clearway.evaluation.results import INPUT, Evaluation
+from clearway.evaluation.verdict import judge
 from clearway.runtime import storage
 
 FORMAT_VERSION = 1
@@ -51,23 +53,35 @@ def summarize(evaluation: Evaluation, seen: Mapping[str, Sequence[str]] | None =
         }
         for row in evaluation.rows
     ]
+    summary["comparisons"] = [
+        {
+            "model": row,
+            "baseline": baseline,
+            "changes": {m: evaluation.change(row, m, baseline) for m in evaluation.metrics},
+        }
+        for row, baseline in combinations(evaluation.rows[1:], 2)
+    ]
+    summary["verdict"] = asdict(judge(evaluation, overlaps))
     summary["levels"] = {condition: _levels(evaluation, condition) for condition in CONDITIONS}
     if evaluation.detects:
         summary["detection"] = _detection(evaluation)
     return summary
 
 
+def case_columns(evaluation: Evaluation, row: str) -> dict[str, list[float]]:
+    """Each case's scores. A detector's are counts of objects."""
+    columns = {}
+    for metric in evaluation.metrics:
+        values = evaluation.per_case(row, metric).tolist()
+        if METRICS[metric].needs == BOXES:
+            columns |= {fate: evaluation.count(row, fate).tolist() for fate in ("lost", "gained")}
+        columns["found" if METRICS[metric].needs == BOXES else metric] = values
+    return columns
+
+
 def case_records(evaluation: Evaluation) -> list[dict[str, Any]]:
     """One record for each photo and row, worst photo first."""
-    columns = {
-        row: {
-            "found" if METRICS[metric].needs == BOXES else metric: evaluation.per_case(
-                row, metric
-            ).tolist()
-            for metric in evaluation.metrics
-        }
-        for row in evaluation.rows
-    }
+    columns = {row: case_columns(evaluation, row) for row in evaluation.rows}
     return [
         {
             "name": evaluation.cases[index].name,
@@ -105,6 +119,13 @@ def _detection(evaluation: Evaluation) -> dict[str, Any]:
     task = evaluation.data.detection
     assert task is not None
     labels = [box.label for boxes in task.labels.values() for box in boxes if not box.ignored]
+
+    def count(label: str, *fates: str) -> dict[str, int]:
+        return {
+            row: sum(s.box.label == label and s.fate in fates for case in cases for s in case)
+            for row, cases in evaluation.sightings.items()
+        }
+
     return {
         "detector": storage.redact(task.options.detector),
         "short_side": task.options.short_side,
@@ -112,6 +133,9 @@ def _detection(evaluation: Evaluation) -> dict[str, Any]:
         "classes": {
             label: {
                 "objects": labels.count(label),
+                "found": count(label, "found", "gained"),
+                "lost": count(label, "lost"),
+                "gained": count(label, "gained"),
                 "ap50": {row: evaluation.class_precision(row)[number] for row in evaluation.rows},
             }
             for number, label in enumerate(task.classes)

@@ -1,40 +1,58 @@
-"""A summary's tables as text cells, for the terminal and the report alike."""
+"""A summary's tables and notes, for the terminal and the report alike."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from clearway.evaluation.metrics import METRICS
+from clearway.evaluation.metrics import METRICS, Estimate
+from clearway.evaluation.pages import Table
 from clearway.evaluation.summary import Summary
 
 
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
 def score_tables(summary: Summary) -> list[Table]:
-    """The means, the changes from the input and, after detection, each class's precision."""
+    """The means, the changes and, after detection, each class's precision and objects."""
     metrics = {name: METRICS[name] for name in summary["metrics"]}
     header = ["Model", *(m.label for m in metrics.values())]
+    hints = {m.label: m.direction for m in metrics.values()}
+    names = {row["model"]: row["model"] + " (seen)" * bool(row["seen"]) for row in summary["rows"]}
 
-    def cells(row: Summary, part: str) -> list[str]:
-        shown = (m.show_estimate(row[part][name], part == "gains") for name, m in metrics.items())
-        return [row["model"] + " (seen)" * bool(row["seen"]), *shown]
+    def cells(title: str, estimates: Mapping[str, Estimate], signed: bool = True) -> list[str]:
+        return [title, *(m.show_estimate(estimates[name], signed) for name, m in metrics.items())]
 
-    tables = [
-        Table("Scores", header, [cells(row, "scores") for row in summary["rows"]]),
-        Table(
-            "Change from the input", header, [cells(row, "gains") for row in summary["rows"][1:]]
-        ),
+    means = [cells(names[row["model"]], row["scores"], signed=False) for row in summary["rows"]]
+    gains = [cells(names[row["model"]], row["gains"]) for row in summary["rows"][1:]]
+    pairs = [
+        cells(f"{names[pair['model']]} minus {names[pair['baseline']]}", pair["changes"])
+        for pair in summary["comparisons"]
     ]
-    if "detection" in summary:
-        rows = [
-            [label, str(entry["objects"]), *map(METRICS["map50"].show, entry["ap50"].values())]
-            for label, entry in summary["detection"]["classes"].items()
+    tables = [
+        Table("Scores", header, means, hints),
+        Table("Change from the input", header, gains, hints),
+        Table("One model against another", header, pairs, hints),
+        *(_detection_tables(summary) if "detection" in summary else ()),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _detection_tables(summary: Summary) -> list[Table]:
+    classes, models = summary["detection"]["classes"], _models(summary)
+    precision = [
+        [label, str(entry["objects"]), *map(METRICS["map50"].show, entry["ap50"].values())]
+        for label, entry in classes.items()
+    ]
+    objects = [
+        [
+            f"{label}, {model}",
+            *(str(entry[count][model]) for count in ("lost", "gained", "found")),
+            str(entry["found"][models[0]]),
+            str(entry["objects"]),
         ]
-        tables.append(Table("AP50 by class", ["Class", "Objects", *_models(summary)], rows))
-    return tables
+        for label, entry in classes.items()
+        for model in models[1:]
+    ]
+    counts = ["Class and model", "Lost", "Gained", "Found", "Found before", "Objects"]
+    return [
+        Table("Objects lost and gained", counts, objects),
+        Table("AP50 by class", ["Class", "Objects", *models], precision),
+    ]
 
 
 def level_table(summary: Summary, condition: str) -> Table:
@@ -55,21 +73,24 @@ def level_table(summary: Summary, condition: str) -> Table:
     return Table(f"{METRICS[name].label} by {condition}", header, rows)
 
 
+def glossary(summary: Summary) -> dict[str, str]:
+    metrics = [METRICS[name] for name in summary["metrics"]]
+    return {m.label: f"{m.direction.capitalize()}. {m.meaning}" for m in metrics}
+
+
 def scope(summary: Summary) -> str:
     """A few words on what was scored and what the intervals mean."""
     intervals = (
-        "Brackets hold 95% bootstrap intervals over scenes."
+        "Brackets hold 95% intervals over scenes; a change whose interval spans 0 may be chance."
         if summary["scenes"] > 1
         else "One scene gives no interval."
     )
-    lower = [METRICS[name].label for name in summary["metrics"] if METRICS[name].sign < 0]
-    direction = f" Lower is better for {', '.join(lower)}." if lower else ""
     seen = "".join(
         f" {row['model']} was trained or tuned on {row['seen']} of the photos, which flatters it."
         for row in summary["rows"]
         if row["seen"]
     )
-    return f"Photos: {summary['count']}. Scenes: {summary['scenes']}. {intervals}{direction}{seen}"
+    return f"Photos: {summary['count']}. Scenes: {summary['scenes']}. {intervals}{seen}"
 
 
 def _models(summary: Summary) -> list[str]:

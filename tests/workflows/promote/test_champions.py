@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -119,6 +121,20 @@ def test_an_unknown_name_is_text_and_is_named(name, version):
     version(10)
     assert_refused(run("models", f"{name}' OR name LIKE '%"), "no registered model")
     assert_refused(run("rollback", "absent"), "absent")
+
+
+def test_decisions_from_an_earlier_release_are_listed_and_rolled_back(name, version):
+    client = connect()
+    stored = json.loads(Path(__file__).with_name("stored-tags.json").read_bytes())
+    for number, tags in stored.items():
+        version(10 * int(number))
+        for tag, text in tags.items():
+            client.set_model_version_tag(name, number, tag, text)
+    client.set_registered_model_alias(name, "champion", "2")
+    assert "forced" in run("models", name).stdout
+    assert run_json("rollback", name)["champion"] == f"models:/{name}/1"
+    decisions = run_json("models", name)["versions"][1]["decisions"]
+    assert {each["outcome"] for each in decisions} == {"forced", "rolled back"}
 
 
 def test_records_from_a_newer_clearway_are_not_misread(name, version):

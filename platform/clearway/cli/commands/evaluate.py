@@ -67,7 +67,7 @@ def command(
 
 
 def _as_text(summary: "Summary") -> str:
-    from clearway.evaluation.tables import level_table, scope, score_tables
+    from clearway.evaluation.tables import glossary, level_table, scope, score_tables
 
     tables = score_tables(summary)
     if summary["data"]["kind"] == "dataset":
@@ -78,4 +78,6 @@ def _as_text(summary: "Summary") -> str:
         *(f"{labels[key]}: {summary[key]}" for key in labels if key in summary),
     ]
     blocks = [f"{table.title}\n{text_table(table.header, table.rows)}" for table in tables]
-    return "\n\n".join([*blocks, "\n".join(notes)])
+    meanings = "\n".join(f"{label}: {text}" for label, text in glossary(summary).items())
+    verdict = "\n  ".join([summary["verdict"]["headline"], *summary["verdict"]["details"]])
+    return "\n\n".join([*blocks, meanings, verdict, "\n".join(notes)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clearway_models.errors import ClearwayError, suggestion
 
-CONFIDENT = 0.5  # From here on a detection is drawn, and its object counts as found.
+CONFIDENT = 0.5  # From here on, a detection's object counts as found.
 
 
 class Box(NamedTuple):
@@ -28,6 +28,20 @@ class Box(NamedTuple):
     @property
     def height(self) -> float:
         return self.bottom - self.top
+
+
+class Sighting(NamedTuple):
+    """A labelled object, with the detector's confidence in it before and after restoring."""
+
+    box: Box
+    before: float
+    after: float
+
+    @property
+    def fate(self) -> str:
+        if self.after >= CONFIDENT:
+            return "found" if self.before >= CONFIDENT else "gained"
+        return "lost" if self.before >= CONFIDENT else "missed"
 
 
 # Pascal VOC's and road data sets' names for COCO's classes.

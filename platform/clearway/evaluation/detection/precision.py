@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from itertools import chain
 
 import numpy as np
 from pycocotools.coco import COCO
@@ -17,6 +18,7 @@ class Matches:
     """Detections matched to labels once, so that any resample of the photos is cheap to score."""
 
     def __init__(self, labelled: PhotoBoxes, detected: PhotoBoxes, classes: Sequence[str]) -> None:
+        self.labelled, self.detected = (list(chain(*each)) for each in (labelled, detected))
         with redirect_stdout(io.StringIO()):  # pycocotools narrates on stdout.
             self.coco = COCOeval(_as_coco(labelled, classes), _as_coco(detected, classes), "bbox")
             settings = self.coco.params
@@ -35,15 +37,23 @@ class Matches:
         precision = self.coco.eval["precision"][0, :, :, 0, 0].mean(0)
         return np.where(precision < 0, np.nan, 100 * precision)
 
-    def found(self, photo: int) -> int:
-        """How many of a photo's labelled objects were detected with confidence."""
-        return sum(
-            int(match > 0 and not ignored and confidence >= CONFIDENT)
+    def confidences(self, photo: int) -> list[tuple[Box, float]]:
+        """Each labelled object that counts, with its detection's confidence, or 0 without one."""
+        return [
+            (self.labelled[label - 1], self.detected[int(match) - 1].confidence if match else 0.0)
             for entry in filter(None, self.table[:, photo])
-            for match, ignored, confidence in zip(
-                entry["dtMatches"][0], entry["dtIgnore"][0], entry["dtScores"], strict=True
-            )
-        )
+            for label, match in zip(entry["gtIds"], entry["gtMatches"][0], strict=True)
+            if not self.labelled[label - 1].ignored
+        ]
+
+    def unlabelled(self, photo: int) -> list[Box]:
+        """The confident detections that match no label."""
+        return [
+            self.detected[detection - 1]
+            for entry in filter(None, self.table[:, photo])
+            for detection, match in zip(entry["dtIds"], entry["dtMatches"][0], strict=True)
+            if not match and self.detected[detection - 1].confidence >= CONFIDENT
+        ]
 
 
 def _as_coco(photos: PhotoBoxes, classes: Sequence[str]) -> COCO:
