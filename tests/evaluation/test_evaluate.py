@@ -93,7 +93,9 @@ def test_a_dataset_without_validation_samples_is_refused(tmp_path):
     assert_refused(run("evaluate", "--dataset", dataset, "--model", "clahe"), "no validation")
 
 
-def test_the_run_is_logged_by_model_and_with_photos_only_on_request(pairs, tmp_path):
+def test_the_run_is_logged_by_model_and_with_photos_only_on_request(pairs, tmp_path, monkeypatch):
+    # The promotion tests' registry, since creating a database takes seconds.
+    monkeypatch.setenv("CLEARWAY_HOME", str(tmp_path.parent / "promotion-home"))
     models = ("--model", "clahe", "--model", shift_model(tmp_path / "own", 30))
     client = connect()
     for options, page in [([], set()), (["--log-report"], {"report.html"})]:

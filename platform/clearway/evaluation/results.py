@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -28,16 +28,21 @@ def replicate(statistic: Callable[[np.ndarray], float], scenes: Sequence[str]) -
     Whole scenes are resampled, since photos of one scene are not independent.
     The same scenes always give the same resamples, so the difference of two results is paired.
     """
+    return np.array([statistic(indices) for indices in _resamples(tuple(scenes))])
+
+
+@lru_cache(maxsize=1)
+def _resamples(scenes: tuple[str, ...]) -> list[np.ndarray]:
     members = defaultdict(list)
     for index, scene in enumerate(scenes):
         members[scene].append(index)
-    groups = [np.array(indices) for indices in members.values()]
-    random = np.random.default_rng(0)
-    replicates = [statistic(np.arange(len(scenes)))]
-    for _ in range(RESAMPLES if len(groups) > 1 else 0):
-        drawn = random.integers(len(groups), size=len(groups))
-        replicates.append(statistic(np.concatenate([groups[group] for group in drawn])))
-    return np.array(replicates)
+    groups = [np.array(indices, np.int32) for indices in members.values()]
+    random, count = np.random.default_rng(0), len(groups)
+    draws = (random.integers(count, size=count) for _ in range(RESAMPLES if count > 1 else 0))
+    return [
+        np.arange(len(scenes)),
+        *(np.concatenate([groups[g] for g in drawn]) for drawn in draws),
+    ]
 
 
 def estimate(replicates: np.ndarray, scenes: int) -> Estimate:

@@ -33,11 +33,13 @@ def judge(scores: Evaluation, seen: Mapping[str, int]) -> Verdict:
         details += [_losses(scores, row) for row in scores.rows[1:]]
 
     if scores.scenes < MIN_SCENES:
-        few = f"Too few scenes to name a winner: {scores.scenes}, and it takes {MIN_SCENES}"
+        few = f"Too few scenes for a winner ({scores.scenes} of {MIN_SCENES}); {best} leads"
         return Verdict(few, details, "unsure")
     if best == INPUT:
         winner = None if close else INPUT
-        return Verdict(f"No model beats the input on {metric.label}", details, "bad", winner)
+        return Verdict(
+            f"No model beats the input, which leads on {metric.label}", details, "bad", winner
+        )
     if seen.get(best):
         unfair = f"No fair winner: {best} leads, but has seen {seen[best]} of the photos"
         return Verdict(unfair, details, "unsure")
@@ -50,7 +52,7 @@ def judge(scores: Evaluation, seen: Mapping[str, int]) -> Verdict:
 def _lead(scores: Evaluation, best: str, other: str, is_sure: bool) -> str:
     name, metric = scores.metrics[0], METRICS[scores.metrics[0]]
     change = metric.show_estimate(scores.change(best, name, other), signed=True)
-    text = f"{best} against {other}: {change}{'' if is_sure else ', which may be chance'}."
+    text = f"Against {other}: {change}{'' if is_sure else ', which may be chance'}."
     if metric.needs == BOXES:
         return text
     gains = metric.sign * (scores.per_case(best, name) - scores.per_case(other, name))

@@ -62,12 +62,10 @@ def log_promotion(
 
 
 def _findings(decision: Mapping[str, Any], versions: Versions) -> str:
-    lines = [
-        f"**{decision['outcome'].capitalize()}**: {version_link(versions[decision['candidate']])}."
-    ]
-    if decision["previous"]:
-        lines.append(f"The champion was {version_link(versions[decision['previous']])}.")
-    lines.append("")
+    """Failures come first, since MLflow folds away all but a few lines."""
+    candidate, previous = versions[decision["candidate"]], versions.get(decision["previous"])
+    against = f", against the champion {version_link(previous)}" if previous else ""
+    lines = [f"**{decision['outcome'].capitalize()}**: {version_link(candidate)}{against}.", ""]
     for gate in sorted(decision["gates"], key=lambda gate: gate["passed"]):
         result = "Passed" if gate["passed"] else "**FAILED**"
         lines.append(f"- {result}, {plain(gate['name'])}: {plain(gate['finding'])}")

@@ -1,5 +1,8 @@
 const dialog = document.body.appendChild(document.createElement("dialog"));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+// Paths differ at their end, which is what a narrow label would cut off.
+const shortened = (name) =>
+  name.length > 28 ? name.replace(/\S*\/(?=[^/\s]+\/)|\.safetensors/g, "") : name;
 const [SIDES, MAX_ZOOM, GRIP] = [["left", "right"], 32, 28];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -16,7 +19,7 @@ class Viewer {
     this.names = this.versions.map((version) => version.querySelector("b").textContent);
     for (const side of SIDES) {
       const select = find(`[name=${side}]`);
-      select.append(...this.names.map((name) => new Option(name)));
+      select.append(...this.names.map((name) => new Option(shortened(name))));
       select.onchange = () => {
         const name = this.names[select.selectedIndex];
         for (const viewer of viewers) viewer.show(side, viewer.names.indexOf(name));
@@ -46,14 +49,15 @@ class Viewer {
   show(side, index) {
     if (index < 0) return;
     this.find(`[name=${side}]`).selectedIndex = index;
-    this.find(`b.${side}`).textContent = this.names[index];
+    this.find(`b.${side}`).textContent = shortened(this.names[index]);
     this.find(`svg.${side} image`).setAttribute("href", this.versions[index].querySelector("img").src);
     const shown = SIDES.map((each) => this.versions[this.find(`[name=${each}]`).selectedIndex]);
     for (const each of this.versions) each.firstElementChild.ariaPressed = shown.includes(each);
     const marks = (version, which) => [...version.querySelectorAll(which)].map((mark) => mark.cloneNode(true));
     SIDES.forEach((each, n) => {
-      // A side with no changes of its own shows the other's, so that the line hides none.
-      const borrowed = shown[n].querySelector("text") ? [] : marks(shown[1 - n], ".mark:has(text)");
+      // Changes are from the first version, so they show on it too, and the line hides none.
+      const isPlainFirst = shown[n] === this.versions[0] && !shown[n].querySelector("text");
+      const borrowed = isPlainFirst ? marks(shown[1 - n], ".mark:has(text)") : [];
       this.find(`svg.${each} > g`).replaceChildren(...marks(shown[n], ".mark"), ...borrowed);
     });
   }
@@ -112,9 +116,10 @@ class Viewer {
       pointers.set(event.pointerId, event);
       const other = [...pointers.values()].find((each) => each !== event);
       const gap = (to) => Math.hypot(to.clientX - other.clientX, to.clientY - other.clientY) || 1;
+      const [right, down] = [last.clientX - event.clientX, last.clientY - event.clientY];
       if (other) this.zoomBy(gap(event) / gap(last), other);
-      else if (sliding) slide(event);
-      else this.pan(last.clientX - event.clientX, last.clientY - event.clientY);
+      else if (!sliding) this.pan(right, down);
+      else if (Math.abs(right) > Math.abs(down)) slide(event); // Else a finger is scrolling the page.
     };
     stage.onlostpointercapture = (event) => pointers.delete(event.pointerId);
     stage.onclick = (event) => {
