@@ -14,7 +14,7 @@ from clearway.training.data import from_dataset, from_pairs
 from clearway.training.feed import Feed
 from clearway.training.learner import Learner, build_objective
 from clearway.training.loop import Job, Training
-from clearway.training.muon import orthogonalised
+from clearway.training.muon import Muon
 from clearway.training.optimizers import learning_rate, stage_steps
 from clearway.training.worker import Worker
 from clearway_models.objectives import OBJECTIVES
@@ -148,6 +148,8 @@ def test_schedules():
 
 def test_muon_evens_out_singular_values():
     torch.manual_seed(0)
-    uneven = torch.randn(2, 40, 16) * torch.logspace(-1, 0, 16)
-    values = torch.linalg.svdvals(orthogonalised(uneven, torch.float32))
+    weight = torch.zeros(40, 16, 1, 1, requires_grad=True)
+    weight.grad = (torch.randn(40, 16) * torch.logspace(-1, 0, 16))[..., None, None]
+    Muon([{"params": [weight], "lr": 1.0, "weight_decay": 0}], torch.float32).step()
+    values = torch.linalg.svdvals(weight.detach().flatten(1)) / (0.2 * 40**0.5)
     assert values.min() > 0.6 and values.max() < 1.25

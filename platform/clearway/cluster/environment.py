@@ -23,9 +23,11 @@ DEFAULTS = {
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "OMP_WAIT_POLICY": "PASSIVE",  # Threads that spin make a busy machine many times slower.
 }
+ON_CLUSTER = {"RAY_TRAIN_ENABLE_STATE_TRACKING": "1"}  # Its dashboard then lists training runs.
 # What a job's workers take over from its driver. Never credentials: these show in its metadata.
 PASSED_ON = (
     *DEFAULTS,
+    *ON_CLUSTER,
     "AWS_ENDPOINT_URL",
     "CLEARWAY_OUTAGE_SECONDS",
     "CLEARWAY_PRETRAINED",
@@ -36,6 +38,7 @@ LOOPBACK = {
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+PRIVATE = LOOPBACK | {"RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0"}  # No one takes this node away.
 
 
 def cluster_address() -> str | None:
@@ -53,7 +56,7 @@ def autoscaled_gpus() -> int:
 
 
 def apply_defaults() -> None:
-    for name, value in (DEFAULTS if cluster_address() else DEFAULTS | LOOPBACK).items():
+    for name, value in (DEFAULTS | (ON_CLUSTER if cluster_address() else PRIVATE)).items():
         os.environ.setdefault(name, value)
 
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from joblib import cpu_count
-from ray._common.utils import get_ray_address_file
 
 from clearway.cluster.environment import DEFAULTS, LOOPBACK, private_home
 from clearway.runtime import scratch, storage
@@ -37,6 +36,12 @@ def _token() -> str:
     if done.returncode:
         raise ClearwayError(f"cannot get Ray's token: {done.stderr.strip().splitlines()[-1]}")
     return done.stdout.strip()
+
+
+def _address_file() -> Path:
+    """Where Ray's own commands look for the cluster that was started last."""
+    usual = os.environ.get("TMPDIR", "/tmp") if sys.platform == "linux" else "/tmp"
+    return Path(os.environ.get("RAY_TMPDIR", usual), "ray", "ray_current_cluster")
 
 
 def free_port() -> int:
@@ -73,7 +78,7 @@ def local_head(port: int, dashboard_port: int, cpus: int | None = None) -> Itera
     arguments = ["--head", f"--port={port}", f"--dashboard-port={dashboard_port}"]
     arguments += ["--include-dashboard=true", f"--ray-client-server-port={free_port()}"]
     arguments += [f"--num-cpus={cpus or cpu_count()}"]
-    announcement, address = Path(get_ray_address_file(None)), f"{HOST_FOR_CLIENTS}:{port}"
+    announcement, address = _address_file(), f"{HOST_FOR_CLIENTS}:{port}"
     with _node(arguments) as head:
         announcement.write_text(address)
         try:

@@ -6,7 +6,8 @@ from ipaddress import ip_address
 from typing import Any
 
 import ray
-from ray.train.torch.config import TorchConfig, _TorchBackend
+from ray.train.backend import Backend
+from ray.train.torch import TorchConfig
 from torch import distributed
 
 TIMEOUT = timedelta(minutes=30)
@@ -34,7 +35,9 @@ def _join(backend: str, host: str, port: int, rank: int, size: int) -> None:
     )
 
 
-class _Backend(_TorchBackend):
+class _Backend(Backend):
+    share_cuda_visible_devices = True  # NCCL needs to see a node's other GPUs.
+
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         if (size := len(worker_group)) > 1:
             meeting = backend_config.backend, *worker_group.execute_single(0, _host_store)
@@ -44,5 +47,5 @@ class _Backend(_TorchBackend):
 
 class ProcessGroup(TorchConfig):
     @property
-    def backend_cls(self) -> type[_TorchBackend]:
+    def backend_cls(self) -> type[Backend]:
         return _Backend

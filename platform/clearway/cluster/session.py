@@ -23,10 +23,12 @@ from clearway.cluster.environment import (
     private_home,
     variables,
 )
+from clearway.cluster.head import free_port
 from clearway.runtime import scratch, storage
 from clearway_models.errors import ClearwayError
 
 LOG_VARIABLE = "CLEARWAY_RAY_LOGS"
+_job_page: list[str] = []
 
 
 @cache  # Ray reads its token once in a process.
@@ -34,7 +36,7 @@ def _private_token() -> str:
     return secrets.token_hex(32)
 
 
-def _start(stack: ExitStack) -> None:
+def _start(stack: ExitStack, dashboard: bool) -> None:
     verbose = bool(os.environ.get(LOG_VARIABLE))
     level = logging.INFO if verbose else logging.ERROR
     init = partial(ray.init, log_to_driver=verbose, logging_level=level)
@@ -47,27 +49,39 @@ def _start(stack: ExitStack) -> None:
         shared["PYTHONPATH"] = code_path()
         try:
             with variables({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):
-                init(address, runtime_env={"env_vars": shared})
+                started: Any = init(address, runtime_env={"env_vars": shared})
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise ClearwayError(f"RAY_ADDRESS: cannot join {address}: {error}") from error
+        if started.dashboard_url:
+            job = ray.get_runtime_context().get_job_id()
+            _job_page.append(f"http://{started.dashboard_url}/#/jobs/{job}")
+            stack.callback(_job_page.clear)
     else:
         own = {"PYTHONPATH": code_path(), "RAY_AUTH_TOKEN": _private_token()}
         home = stack.enter_context(private_home())
         stack.enter_context(scratch.owning(home["HOME"]))
         with variables(home | own):
-            started: Any = init("local", num_cpus=cpu_count(), include_dashboard=False)
+            port = free_port() if dashboard else None
+            started = init(
+                "local", num_cpus=cpu_count(), include_dashboard=dashboard, dashboard_port=port
+            )
         if not verbose:  # Ray itself never removes its logs and spilled objects.
             stack.enter_context(scratch.owning(started.address_info["session_dir"]))
     stack.callback(ray.shutdown)
 
 
 @contextmanager
-def ray_session() -> Iterator[None]:
-    """Ray, for as long as the outermost session lasts."""
+def ray_session(dashboard: bool = False) -> Iterator[None]:
+    """Ray, for as long as the outermost session lasts. A private one has a dashboard on request."""
     with ExitStack() as stack:
         if not ray.is_initialized():
-            _start(stack)
+            _start(stack, dashboard)
         yield
+
+
+def job_page() -> str | None:
+    """This job in the dashboard of the cluster that it joined."""
+    return next(iter(_job_page), None)
 
 
 def cluster_resources() -> dict[str, float]:

@@ -1,114 +1,128 @@
-"""Runs the training loop under Ray Train, and brings its progress to the calling process."""
+"""A training job as a Ray Train `TorchTrainer`, whose reports come back to the caller."""
 
+import math
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import ray
 import ray.train
-import ray.train.torch
 import torch
+from ray.train.torch import TorchTrainer, get_device
+from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from clearway.cluster.data import ray_map
+from clearway.cluster.filesystem import ray_filesystem
 from clearway.cluster.placement import Placement, readers
 from clearway.cluster.process_group import ProcessGroup
-from clearway.datasets.building import Mapper
+from clearway.runtime import storage
 from clearway.runtime.outages import expect_answers
-from clearway.runtime.scratch import scratch_folder
+from clearway.training.checkpoints import Record
 from clearway.training.loop import Job, Progress, Training
 from clearway.training.worker import Worker
 from clearway_models.errors import ClearwayError
 
 RESTARTS = 3
-POLL_SECONDS = 0.2
+REPORT_SECONDS = 1  # A worker waits while Ray Train holds a report, so steps share one.
+# Ray's list of a run's checkpoints. It need not load in another Ray, so each attempt starts anew.
+CHECKPOINT_LIST = "checkpoint_manager_snapshot.json"
+ROUND, BEST_PSNR = "round", "best_psnr"
+
+# The latest value of every metric, with `step` of `steps`, the validation ROUND and the BEST_PSNR
+# so far. Since the last report: `records`, `picture`, `seconds`, and whether the workers `started`.
+Report = dict[str, Any]
 
 
-@dataclass
-class Mailbox:
-    """An actor between the workers and the driver, which alone draws progress and uses MLflow."""
-
-    news: list[Progress] = field(default_factory=list)
-    stop: bool = False
-    fault: str | None = None
-
-    def post(self, progress: Progress) -> bool:
-        self.news.append(progress)
-        return self.stop
-
-    def fail(self, message: str) -> None:
-        self.fault = self.fault or message
-
-    def collect(self, stop: bool) -> tuple[list[Progress], str | None]:
-        news, self.news, self.stop = self.news, [], stop
-        return news, self.fault
+def progress_of(report: Report) -> Progress:
+    return Progress(report["step"], report["records"], report["picture"], report["started"])
 
 
-def start_here(kind: type[Mailbox]) -> Any:
-    """On the caller's node, so that the loss of a worker's node does not take it."""
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    return ray.remote(kind).options(num_cpus=0, scheduling_strategy=here).remote()
+class _Reporter:
+    """The loop's observer on every worker, since all must call `ray.train.report` together."""
+
+    def __init__(self, job: Job, worker: Worker, stop: Queue) -> None:
+        self.worker, self.stop = worker, stop
+        self.latest: Report = {"steps": job.steps, ROUND: 0, BEST_PSNR: math.nan}
+        self.records: list[Record] = []
+        self.reported: float | None = None
+        self.stopping = self.saved = False
+        # The loop saves into the job's folder and resumes from there, so Ray uploads nothing.
+        filesystem, path = ray_filesystem(job.folder)
+        self.checkpoint = ray.train.Checkpoint(f"{path}/.", filesystem)
+
+    def _note(self, record: Record) -> None:
+        self.records.append(record)
+        self.latest |= record
+        if "validation/psnr" in record:
+            self.latest[ROUND] += record["step"] > 0
+            self.latest[BEST_PSNR] = max(record["validation/psnr"], self.latest[BEST_PSNR])
+
+    def __call__(self, progress: Progress) -> bool:
+        for record in progress.records:
+            self._note(record)
+        self.saved |= progress.saved
+        now = time.monotonic()
+        seconds = now - (self.reported or now)
+        due = self.reported is None or seconds > REPORT_SECONDS or self.stopping
+        if self.worker.all_agree(not (due or progress.picture)):
+            return False
+        news = {"records": self.records, "picture": progress.picture, "started": progress.started}
+        # Ray rewrites its whole list for each checkpoint, so there are no more than records.
+        listed = self.worker.leads and self.saved and (self.records or self.stopping)
+        ray.train.report(
+            self.latest | news | {"step": progress.step, "seconds": seconds},
+            self.checkpoint if listed else None,
+            checkpoint_upload_mode=ray.train.CheckpointUploadMode.NO_UPLOAD,
+        )
+        self.records, self.saved = [], self.saved and not listed
+        self.reported = None if progress.started else now  # The first step also reads and compiles.
+        self.stopping = self.worker.leads and not self.stop.empty()
+        return self.stopping
 
 
-def run_job(job: Job, order: dict[str, Any], reader: Mapper | None = None) -> None:
-    """This worker's part in `job`. Its data comes through Ray Data unless there is a `reader`."""
-    mailbox, context = order["mailbox"], ray.train.get_context()
+def train_loop_per_worker(order: dict[str, Any]) -> None:
+    job, context = ray.get(order["job"]), ray.train.get_context()
     torch.set_num_threads(order["threads"])
-    device = ray.train.torch.get_device() if order["gpu"] else torch.device("cpu")
+    device = get_device() if order["gpu"] else torch.device("cpu")
     worker = Worker(device, context.get_world_rank(), context.get_world_size())
-
-    def observer(progress: Progress) -> bool:
-        return ray.get(mailbox.post.remote(progress))
-
     expect_answers()
     # Readers reserve no CPU, so they run even when the workers of several jobs hold them all.
     tasks, ahead = readers(context.get_local_world_size()), job.config.train.memory_gb * 2**30 / 2
-    reader = reader or partial(ray_map, cpus=0, tasks=tasks, ahead_bytes=ahead)
+    stream = partial(ray_map, cpus=0, tasks=tasks, ahead_bytes=ahead)
     try:
-        Training(job, worker, observer, reader).run()
-    except ClearwayError as error:  # A restart would only meet it again.
-        ray.get(mailbox.fail.remote(str(error)))
-    except torch.OutOfMemoryError:
-        message = "the GPU is out of memory; lower train.batch, train.crop or train.memory_gb"
-        ray.get(mailbox.fail.remote(message))
+        Training(job, worker, _Reporter(job, worker, order["stop"]), stream).run()
+    except torch.OutOfMemoryError as error:
+        raise ClearwayError(
+            "the GPU is out of memory; lower train.batch, train.crop or train.memory_gb"
+        ) from error
 
 
-def _work(order: dict[str, Any]) -> None:
-    run_job(ray.get(order["job"]), order)
+class _Forward(ray.train.UserCallback):
+    """Runs in Ray Train's controller. Only the caller has the console and MLflow's credentials."""
+
+    def __init__(self, reports: Queue) -> None:
+        self.reports = reports
+
+    def after_report(self, run_context: Any, metrics: list[Report], checkpoint: Any) -> None:
+        self.reports.put(metrics[0])
+
+    def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
+        for error in worker_exceptions.values():
+            if isinstance(error, ClearwayError):
+                raise error  # This ends the run. A restart would only meet the fault again.
 
 
-def in_background(trainer: ray.train.torch.TorchTrainer) -> Future[Any]:
-    """A daemon thread, so that a fault can end the process while other workers still wait."""
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(trainer.fit())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome
-
-
-def build_trainer(
-    work: Callable[[dict[str, Any]], None],
-    job: Job,
-    placement: Placement,
-    mailbox: Any,
-    scratch: str,
-) -> ray.train.torch.TorchTrainer:
-    return ray.train.torch.TorchTrainer(
-        work,
-        train_loop_config={
-            "job": ray.put(job),
-            "mailbox": mailbox,
-            "threads": placement.threads,
-            "gpu": placement.gpu,
-        },
+def _trainer(
+    job: Job, name: str, placement: Placement, reports: Queue, stop: Queue
+) -> TorchTrainer:
+    filesystem, path = ray_filesystem(job.folder)
+    return TorchTrainer(
+        train_loop_per_worker,
+        train_loop_config={"job": ray.put(job), "stop": stop, **placement._asdict()},
         torch_config=ProcessGroup(backend="nccl" if placement.gpu else "gloo"),
         scaling_config=ray.train.ScalingConfig(
             num_workers=placement.workers,
@@ -117,40 +131,58 @@ def build_trainer(
             # GPUs talk fastest within a node; a CPU worker's threads assume a share of each node.
             placement_strategy="PACK" if placement.gpu else "SPREAD",
         ),
-        # The loop keeps its own checkpoints, so Ray Train stores nothing that must last or be
-        # shared. Its controller, the only reader, runs on the driver's node.
         run_config=ray.train.RunConfig(
-            storage_path=scratch, failure_config=ray.train.FailureConfig(max_failures=RESTARTS)
+            name=name,
+            storage_path=path.removesuffix(name),
+            storage_filesystem=filesystem,
+            failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
+            callbacks=[_Forward(reports)],  # type: ignore[list-item]
         ),
     )
 
 
-def relay(outcome: Future[Any], mailbox: Any, stop: threading.Event) -> Iterator[Progress]:
-    ended = threading.Event()
-    outcome.add_done_callback(lambda _: ended.set())
-    finished = False
-    while not finished:
-        finished = ended.wait(POLL_SECONDS)
-        news, fault = ray.get(mailbox.collect.remote(stop.is_set()))
-        yield from news
-        if fault:
-            raise ClearwayError(fault)
-    if error := outcome.exception():
-        cause = str(error).strip().splitlines()[-1]
-        raise ClearwayError(
-            f"training failed {RESTARTS + 1} times, last with: {cause}\n"
-            "Set CLEARWAY_RAY_LOGS=1 to see the workers' logs"
-        ) from error
+def _queue() -> Queue:
+    """On the caller's node, so that the loss of a worker's node does not take it."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
 
 
-def fit(job: Job, placement: Placement, stop: threading.Event) -> Iterator[Progress]:
-    """Train until the job ends, or until `stop` is set and a checkpoint is saved."""
-    mailbox = start_here(Mailbox)
-    with scratch_folder() as scratch:
-        outcome = in_background(build_trainer(_work, job, placement, mailbox, scratch))
+def _explained(error: Exception) -> ClearwayError:
+    if isinstance(fault := getattr(error, "controller_failure", error), ClearwayError):
+        return fault
+    cause = str(error).strip().rpartition("\n")[2]
+    if isinstance(error, ray.train.WorkerGroupError):
+        cause = f"its workers failed {RESTARTS + 1} times, last with: {cause}"
+    return ClearwayError(
+        f"training stopped: {cause}\n"
+        "The last checkpoint is kept. Set CLEARWAY_RAY_LOGS=1 to see Ray's logs"
+    )
+
+
+def fit(job: Job, name: str, placement: Placement, stop: threading.Event) -> Iterator[Report]:
+    """Train until the job ends, or until `stop` is set and a checkpoint is saved.
+
+    Ray knows the run as `name`, in which the job's folder must end.
+    """
+    storage.remove_all(storage.join(job.folder, CHECKPOINT_LIST))
+    reports, stop_request = _queue(), _queue()
+    failures: list[Exception] = []
+
+    def run() -> None:
         try:
-            yield from relay(outcome, mailbox, stop)
-        except ray.exceptions.RayError as error:
-            raise ClearwayError(
-                "Ray stopped during training. The last checkpoint is kept"
-            ) from error
+            _trainer(job, name, placement, reports, stop_request).fit()
+        except Exception as error:
+            failures.append(error)
+
+    # In the main thread Ray Train would take Ctrl-C for itself, and abort without saving.
+    (fitting := threading.Thread(target=run, daemon=True)).start()
+    try:
+        while fitting.is_alive() or not reports.empty():
+            if stop.is_set() and stop_request.empty():
+                stop_request.put(True)
+            with suppress(Empty):
+                yield reports.get(timeout=0.2)
+    except ray.exceptions.RayError as error:
+        failures.append(error)
+    if failures:
+        raise _explained(failures[0]) from failures[0]

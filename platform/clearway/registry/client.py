@@ -19,11 +19,26 @@ from clearway.runtime.outages import Result, causes, is_outage, outlast
 from clearway_models.errors import ClearwayError
 
 EXPERIMENT = "clearway"
+# Without this tag, an experiment opens on the pages for language models.
+TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 DENIALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED")
 
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{storage.home() / 'mlflow.db'}"
+
+
+def is_served() -> bool:
+    return tracking_uri().startswith(("http", "databricks"))
+
+
+def run_page(run: Run) -> str:
+    """Its address within MLflow's pages."""
+    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+
+
+def runs_page(experiment: str) -> str:
+    return f"#/experiments/{experiment}/runs?workflowType=machine_learning"
 
 
 def _cause(error: Exception) -> str:
@@ -84,9 +99,8 @@ def experiment_id(client: MlflowClient) -> str:
                 return found.experiment_id
             name = f"{wanted}-{next(numbers)}"
         # A server chooses its own place for artifacts; a database would use the current folder.
-        served = tracking_uri().startswith(("http", "databricks"))
-        location = None if served else storage.join(storage.state_root(), "artifacts")
-        return client.create_experiment(name, artifact_location=location)
+        location = None if is_served() else storage.join(storage.state_root(), "artifacts")
+        return client.create_experiment(name, location, TRAINING_VIEW)
 
     with _setup_lock():
         return patiently(f"MLflow at {tracking_uri()}", find_or_create)

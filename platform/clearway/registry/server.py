@@ -8,12 +8,17 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from clearway.registry.client import connect, experiment_id, mlflow_errors, tracking_uri
+from clearway.registry.client import (
+    TRAINING_VIEW,
+    connect,
+    experiment_id,
+    is_served,
+    mlflow_errors,
+    tracking_uri,
+)
 from clearway.runtime import storage
 from clearway.runtime.children import start_child, when_parent_ends
 
-# Without this tag, an experiment opens on the pages for language models.
-TRAINING_VIEW = ("mlflow.experimentKind", "custom_model_development")
 SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # Its job runners take 3 GB.
     "MLFLOW_MODEL_CATALOG_URI": "",  # Else it fetches a list of language models from GitHub.
@@ -28,14 +33,15 @@ def _listening(host: str, port: int) -> bool:
 @contextmanager
 def mlflow_server(host: str, port: int) -> Iterator[tuple[str, Callable[[], object]]]:
     """Yields the address, and a call that blocks while all is well. Port 0 is any free one."""
-    if tracking_uri().startswith(("http", "databricks")):
+    if is_served():
         yield storage.redact(tracking_uri()), threading.Event().wait
         return
     with storage.naming(f"--mlflow-port {port}"), socket.create_server((host, port)) as listener:
         port = listener.getsockname()[1]
     client = connect()  # Makes the database, under the lock that a first run also takes.
     with mlflow_errors(f"MLflow at {tracking_uri()}"):
-        client.set_experiment_tag(experiment_id(client), *TRAINING_VIEW)
+        for tag in TRAINING_VIEW.items():  # An earlier release's experiment may lack it.
+            client.set_experiment_tag(experiment_id(client), *tag)
     options = [f"--host={host}", f"--port={port}", "--workers=1", "--no-serve-artifacts"]
     options += [f"--default-artifact-root={storage.join(storage.state_root(), 'artifacts')}"]
     # The store goes by the environment, since it may hold a password and arguments are public.

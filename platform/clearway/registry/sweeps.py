@@ -7,12 +7,12 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from clearway.registry.client import connect, patiently
-from clearway.registry.tracking import Tracker, start_run
+from clearway.registry.tracking import TRIAL_STATE, Tracker, start_run
 from clearway.registry.versions import register
 from clearway.training.loop import Job
 
-NUMBER, STATE, FAULT = "trial.number", "trial.state", "trial.fault"
-# MLflow has no status for a pruned run, so the STATE tag tells it from an interrupted one.
+NUMBER, FAULT = "trial.number", "trial.fault"
+# MLflow has no status for a pruned run, so a tag tells it from an interrupted one.
 STATUS = {"complete": "FINISHED", "pruned": "KILLED", "interrupted": "KILLED", "failed": "FAILED"}
 
 Scores = Mapping[str, float | None]
@@ -42,7 +42,7 @@ class SweepRun(Tracker):
         def send() -> str:
             run_id = self._child(number) or start_run(f"{self.name}-{number}", job, tags)
             self.client.update_run(run_id, "RUNNING")
-            self.client.set_tag(run_id, STATE, "running")
+            self.client.set_tag(run_id, TRIAL_STATE, "running")
             return run_id
 
         return Tracker(patiently(self.subject, send))
@@ -51,13 +51,15 @@ class SweepRun(Tracker):
         self, trial: Tracker, state: str, score: float | None, fault: str | None = None
     ) -> None:
         trial.flush()
-        self._note(trial.run_id, {"psnr": score}, {STATE: state, FAULT: fault})
+        self._note(trial.run_id, {"psnr": score}, {TRIAL_STATE: state, FAULT: fault})
         patiently(trial.subject, lambda: self.client.set_terminated(trial.run_id, STATUS[state]))
 
     def log_best(self, score: float | None, trials: int) -> None:
         self._note(self.run_id, {"best_psnr": score}, {}, trials)
 
-    def crown(self, number: int, name: str, weights: bytes, recipe: str, scores: Scores) -> str:
+    def register_winner(
+        self, number: int, name: str, weights: bytes, recipe: str, scores: Scores
+    ) -> str:
         """Register a trial's weights as a version of `name`, once, and note it as the winner."""
         child = patiently(self.subject, lambda: self._child(number))
         model = register(name, weights, child or self.run_id)  # A user can delete a child.

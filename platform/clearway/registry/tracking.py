@@ -9,18 +9,31 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 import clearway_models
 from clearway.config.recipes import as_recipe
 from clearway.config.trees import flatten
-from clearway.registry.client import connect, experiment_id, find_run, mlflow_errors, patiently
+from clearway.registry.client import (
+    connect,
+    experiment_id,
+    find_run,
+    is_served,
+    mlflow_errors,
+    patiently,
+    run_page,
+    tracking_uri,
+)
+from clearway.registry.lineage import add_line, log_lineage
 from clearway.registry.provenance import provenance_files
 from clearway.runtime import storage
 from clearway.training.loop import Job, Progress
 from clearway_models.errors import ClearwayError
 
 FLUSH_SECONDS = 2
+TRIAL_STATE = "trial.state"
+LOCAL_PAGES = "http://127.0.0.1:5000"  # Where `clearway ui` serves them.
 
 
 def code_version() -> dict[str, str]:
@@ -53,11 +66,33 @@ def start_run(name: str, job: Job, tags: Mapping[str, str]) -> str:
     files = {"recipe.yaml": as_recipe(job.config), **provenance_files(client, job, tags)}
     with mlflow_errors("starting an MLflow run"):
         redacted = {key: storage.redact(value) for key, value in tags.items()}
-        run_id = client.create_run(experiment_id(client), tags=redacted, run_name=name).info.run_id
+        run = client.create_run(experiment_id(client), tags=redacted, run_name=name)
+        run_id = run.info.run_id
         client.log_batch(run_id, params=[Param(key, str(value)) for key, value in settings.items()])
         for file, text in files.items():
             client.log_text(run_id, text, file)
+        log_lineage(client, run, job, redacted.get("data", ""))
     return run_id
+
+
+def open_runs() -> list[tuple[str, str, str]]:
+    """The id of each RUNNING run, with the id and name of its sweep, or else its own."""
+    client = connect()
+
+    def describe(run: Run) -> tuple[str, str, str]:
+        owner = find_run(client, run.data.tags.get(MLFLOW_PARENT_RUN_ID)) or run
+        return run.info.run_id, owner.info.run_id, owner.info.run_name
+
+    experiment, query = experiment_id(client), "status = 'RUNNING'"
+    return patiently("MLflow", lambda: [*map(describe, client.search_runs([experiment], query))])
+
+
+def mark_killed(run_id: str) -> None:
+    client = connect()
+    with mlflow_errors(f"MLflow run {run_id}"):
+        if TRIAL_STATE in client.get_run(run_id).data.tags:
+            client.set_tag(run_id, TRIAL_STATE, "interrupted")
+        client.set_terminated(run_id, "KILLED")
 
 
 class Tracker:
@@ -69,8 +104,18 @@ class Tracker:
         self.logged = {each.step for each in rates}
         self.sending = threading.Lock()
         self.metrics: list[Metric] = []
-        self.pictures: dict[int, bytes] = {}
+        self.pictures: list[str] = []
         self.flushed = time.monotonic()
+
+    def link(self) -> str:
+        page = run_page(patiently(self.subject, lambda: self.client.get_run(self.run_id)))
+        if is_served():
+            return storage.join(storage.redact(tracking_uri()), page)
+        return f"{LOCAL_PAGES}/{page}, while `clearway ui` runs"
+
+    def note_job(self, page: str) -> None:
+        line = f"Ray job [`{page.rpartition('/')[2]}`]({page})"
+        patiently(self.subject, lambda: add_line(self.client, self.run_id, line))
 
     def log(self, progress: Progress) -> None:
         """Queue what is new. A thread sends it, so a slow server never holds up the caller."""
@@ -80,7 +125,7 @@ class Tracker:
                 self.logged.add(step)
                 self.metrics += [Metric(k, v, now, step) for k, v in record.items() if k != "step"]
         if progress.picture:
-            self.pictures[progress.step] = progress.picture
+            self.pictures.append(progress.picture)
         if time.monotonic() - self.flushed > FLUSH_SECONDS and not self.sending.locked():
             self.flushed = time.monotonic()
             threading.Thread(target=self._try, args=[self._send], daemon=True).start()
@@ -99,11 +144,11 @@ class Tracker:
             if metrics := list(self.metrics):
                 self.client.log_batch(self.run_id, metrics)
                 del self.metrics[: len(metrics)]
-            for step in list(self.pictures):
-                file = Path(scratch, f"step-{step:07d}.png")
-                file.write_bytes(self.pictures[step])
+            for uri in list(self.pictures):
+                file = Path(scratch, uri.rpartition("/")[2])
+                file.write_bytes(storage.read_bytes(uri))
                 self.client.log_artifact(self.run_id, str(file), "before-after")
-                del self.pictures[step]
+                del self.pictures[0]
 
     @contextmanager
     def running(self, interruptions: tuple[type[BaseException], ...] = ()) -> Iterator["Tracker"]:

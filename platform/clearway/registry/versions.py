@@ -13,9 +13,17 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ParamSchema, ParamSpec
+from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
 
 from clearway.registry.catalog import Version, find_version
-from clearway.registry.client import connect, mlflow_errors, open_client, patiently, tracking_uri
+from clearway.registry.client import (
+    connect,
+    mlflow_errors,
+    open_client,
+    patiently,
+    run_page,
+    tracking_uri,
+)
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
 
@@ -72,8 +80,12 @@ def _register(name: str, weights: bytes, run_id: str, tags: dict[str, str]) -> s
         client.log_artifacts(run_id, str(Path(scratch, MODEL_FOLDER)), MODEL_FOLDER)
         with suppress(MlflowException):  # It exists; any other fault comes back in the next call.
             client.create_registered_model(name)
-        source = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"
-        return f"models:/{name}/{client.create_model_version(name, source, run_id, tags).version}"
+        run = client.get_run(run_id)
+        story = f"From the run [`{run.info.run_name}`]({run_page(run)}).\n\n"
+        story += run.data.tags.get(MLFLOW_RUN_NOTE, "")
+        source = f"{run.info.artifact_uri}/{MODEL_FOLDER}"
+        version = client.create_model_version(name, source, run_id, tags, description=story.strip())
+        return f"models:/{name}/{version.version}"
 
 
 def versions_holding(client: MlflowClient, weights: bytes) -> list[Version]:

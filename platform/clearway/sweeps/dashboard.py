@@ -24,17 +24,18 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 class SweepsApp:
     """A WSGI application. It shows a copy, so nothing done in the browser can harm a sweep."""
 
-    def __init__(self) -> None:
+    def __init__(self, only: str | None) -> None:
         self.root, self.lock = sweeps_root(), threading.Lock()
+        self.folder = storage.join(self.root, only) if only else self.root
         self.trials: dict[str, Trial] = {}
-        self.names: dict[str, None] = {}  # In the order of their study ids, which are in URLs.
+        self.names = dict.fromkeys([only] if only else [])  # In the order of their ids in URLs.
         self.faults: set[str] = set()
         self._build()
         self._refresh()
 
     def _read(self) -> dict[str, Trial]:
         trials = {}
-        for uri in trial_files(self.root):
+        for uri in trial_files(self.folder):
             known = self.trials.get(uri)
             with self._reported():
                 trials[uri] = known if known and known.state != "running" else read_trial(uri)
@@ -58,7 +59,7 @@ class SweepsApp:
         studies = InMemoryStorage()
         for name, trials in sweeps.items():
             trials.sort(key=lambda trial: trial.number)
-            as_study(trials, storage=studies, study_name=name)
+            as_study(trials, studies, name)
         self.names, self.app = dict.fromkeys(sweeps), optuna_dashboard.wsgi(studies)
 
     def _refresh(self) -> None:
@@ -89,9 +90,9 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def optuna_server(host: str, port: int) -> Iterator[str]:
-    """Yields its address. Port 0 is any free one."""
-    app = SweepsApp()
+def optuna_server(host: str, port: int, only: str | None = None) -> Iterator[str]:
+    """Yields its address. Port 0 is any free one. With `only`, study 0 is that sweep."""
+    app = SweepsApp(only)
     with storage.naming(f"--optuna-port {port}"):
         server = make_server(host, port, app, _Server, _QuietHandler)
     with server:

@@ -8,10 +8,11 @@ from pydantic import BaseModel, Field
 from clearway.runtime import storage
 from clearway.runtime.records import read_record
 from clearway.sweeps.space import Dimension
+from clearway.training.checkpoints import CHECKPOINT, PICTURES
 from clearway_models.errors import ClearwayError
 
 FORMAT_VERSION = 1
-RECORD = "trial.json"
+RECORD, BEST_RECIPE = "trial.json", "best.yaml"
 BASELINE = 0  # The number of the trial that has the recipe's own settings.
 
 State = Literal["running", "complete", "pruned", "failed"]
@@ -38,12 +39,22 @@ class Trial(BaseModel):
     def score(self) -> float | None:
         return max(self.scores.values(), default=None)
 
-    def folder(self, sweep: str) -> str:
-        return storage.join(sweep, "trials", f"{self.number:04d}")
-
     def save(self, sweep: str) -> None:
-        uri = storage.join(self.folder(sweep), RECORD)
+        uri = storage.join(trial_folder(sweep, self.number), RECORD)
         storage.write_bytes(uri, self.model_dump_json(indent=1).encode())
+
+    def tidy(self, sweep: str) -> None:
+        """A closed trial never resumes, and MLflow has its pictures."""
+        for name in (CHECKPOINT, PICTURES):
+            storage.remove_all(storage.join(trial_folder(sweep, self.number), name))
+
+
+def trial_folder(sweep: str, number: int) -> str:
+    return storage.join(sweep, "trials", f"{number:04d}")
+
+
+def unfinished(trials: list[Trial], budget: int) -> int:
+    return max(0, budget - len(trials)) + sum(trial.state == "running" for trial in trials)
 
 
 def sweeps_root() -> str:

@@ -10,6 +10,7 @@ from clearway_models.weights import pack_tensors, unpack_tensors
 
 FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint.safetensors"
+PICTURES = "before-after"  # The folder beside it that has each validation's, until the run ends.
 
 Record = dict[str, float]  # Metrics by name, with their `step`.
 

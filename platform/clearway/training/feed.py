@@ -1,8 +1,9 @@
 """Batches in a seeded order. The step number alone says where a run stands in its data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from itertools import count, islice
+from itertools import chain, count, islice
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from clearway.training.data import Chunk, TrainingData, image_names
 from clearway.training.worker import Worker
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.views import cut_views
+
+READ, READERS = methodcaller("read"), 8
 
 
 class Pool(NamedTuple):
@@ -45,8 +48,8 @@ def _shuffled(length: int, *seed: int) -> np.ndarray:
 
 
 class Feed:
-    def __init__(self, config: Config, data: TrainingData, worker: Worker, mapper: Mapper) -> None:
-        self.config, self.data, self.worker, self.mapper = config, data, worker, mapper
+    def __init__(self, config: Config, data: TrainingData, worker: Worker, stream: Mapper) -> None:
+        self.config, self.data, self.worker, self.stream = config, data, worker, stream
         self.slots = np.arange(worker.rank, config.train.batch, worker.size)  # Ours, in each batch.
         self.names = image_names(config)
         self.budget = config.train.memory_gb * 2**30
@@ -75,12 +78,10 @@ class Feed:
             for role, levels in views.items()
         }
 
-    def _read(self, chunks: Sequence[Chunk]) -> Iterator[list[Planes]]:
-        return iter(self.mapper(methodcaller("read"), chunks))
-
     def _from_memory(self, start: int) -> Iterator[tuple[Pool, np.ndarray]]:
         """Each worker holds the whole set, so the batches are the same at any worker count."""
-        pool = Pool.of(self._read(self.data.train), self.worker.device)
+        with ThreadPoolExecutor(READERS) as threads:
+            pool = Pool.of(threads.map(READ, self.data.train), self.worker.device)
         rows = len(pool.layout)
         for step in count(start):
             places = (divmod(step * self.config.train.batch + slot, rows) for slot in self.slots)
@@ -112,7 +113,7 @@ class Feed:
                 if skip >= batches:
                     skip -= batches
                     continue
-                reader = reader or self._read([chunk for each in windows[index:] for chunk in each])
+                reader = reader or iter(self.stream(READ, [*chain(*windows[index:])]))
                 pool = Pool.of(islice(reader, len(window)), self.worker.device)
                 order = _shuffled(rows, self.config.seed, epoch, index, self.worker.rank)
                 for picked in np.resize(order, (batches, size))[skip:]:

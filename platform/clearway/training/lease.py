@@ -15,6 +15,7 @@ from clearway_models.errors import ClearwayError
 LEASE = ".lease"
 RENEW_SECONDS = 5.0
 SILENT_RENEWALS = 4  # After this many, the holder counts as dead. No clocks are compared.
+STALE_SECONDS = 300  # For those who cannot wait. Far above a renewal, since clocks differ.
 
 
 def _machine() -> str:
@@ -27,6 +28,12 @@ def _machine() -> str:
 
 def _read(uri: str) -> str:
     return storage.read_bytes(uri).decode(errors="replace") if storage.exists(uri) else ""
+
+
+def is_leased_elsewhere(folder: str) -> bool:
+    holder = _read(uri := storage.join(folder, LEASE))
+    elsewhere = bool(holder) and not holder.startswith(_machine())
+    return elsewhere and time.time() - storage.modified(uri) < STALE_SECONDS
 
 
 def _check_free(uri: str, name: str, machine: str, renewals: float) -> None:

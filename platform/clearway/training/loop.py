@@ -13,7 +13,7 @@ from clearway.datasets.building import Mapper
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory
 from clearway.runtime.records import seed_of
-from clearway.training.checkpoints import Checkpoint, Record, best_record
+from clearway.training.checkpoints import PICTURES, Checkpoint, Record, best_record
 from clearway.training.data import TrainingData
 from clearway.training.feed import Feed
 from clearway.training.learner import Learner, build_objective
@@ -48,16 +48,17 @@ class Progress:
 
     step: int
     records: list[Record] = field(default_factory=list)
-    picture: bytes | None = None
+    picture: str | None = None  # The file of a validation's before and after.
     started: bool = False
+    saved: bool = False
 
 
-# Hears the leading worker's progress, and answers True to have the run saved and stopped.
+# Hears each worker's progress. The leader's answers True to have the run saved and stopped.
 Observer = Callable[[Progress], bool]
 
 
 class Training:
-    def __init__(self, job: Job, worker: Worker, observer: Observer, mapper: Mapper = map) -> None:
+    def __init__(self, job: Job, worker: Worker, observer: Observer, stream: Mapper = map) -> None:
         config = job.config
         if config.network.name not in NETWORKS:
             worker = replace(
@@ -76,7 +77,7 @@ class Training:
         self.learner = Learner(config, objective, worker, compiled)
         if self.checkpoint.step:
             self.learner.load_weights(self.checkpoint.learner)
-        self.feed = Feed(config, job.data, worker, mapper)
+        self.feed = Feed(config, job.data, worker, stream)
         if compiled:
             self.feed.prepare = torch.compile(self.feed.prepare)
         if worker.leads:
@@ -93,7 +94,8 @@ class Training:
         if not start and self.job.initial and self.worker.leads:  # A fine-tune has these to beat.
             self.checkpoint.history.append(record := {"step": 0.0, "rate": 0.0})
             picture = self._validate(record)
-        self._tell(Progress(start, list(self.checkpoint.history), picture, started=True))
+        history = list(self.checkpoint.history)
+        self._stopping = self.observer(Progress(start, history, picture, started=True))
         batches = self.feed.batches(start)
         shares = [stage.share for stage in self.learner.objective.stages()]
         for stage, steps in enumerate(stage_steps(shares, self.job.steps)):
@@ -141,7 +143,8 @@ class Training:
         picture = self._validate(record) if validating and self.worker.leads else None
         if saving or stopping:
             self._save(done)
-        self._tell(Progress(done, [record] if record else [], picture))
+        news = Progress(done, [record] if record else [], picture, saved=saving or stopping)
+        self._stopping = self.observer(news)
         return not stopping
 
     def _agree(self, done: int) -> tuple[list[float], bool]:
@@ -164,14 +167,16 @@ class Training:
         (since, then), self._clock = self._clock, (done, time.perf_counter())
         return (done - since) * self.job.config.train.batch / (self._clock[1] - then)
 
-    def _validate(self, record: Record) -> bytes:
+    def _validate(self, record: Record) -> str:
         scores, picture = self.validator(self.learner.average)
         record |= scores
         if best_record(self.checkpoint.history) is record:
             state = self.learner.average.state_dict()
             self.checkpoint.best = {key: value.to("cpu", copy=True) for key, value in state.items()}
             storage.write_bytes(storage.join(self.job.folder, PICTURE), picture)
-        return picture
+        file = storage.join(self.job.folder, PICTURES, f"step-{int(record['step']):07d}.png")
+        storage.write_bytes(file, picture)
+        return file
 
     def _save(self, done: int) -> None:
         # The last update can spoil the weights though the loss before it was finite.
@@ -183,7 +188,3 @@ class Training:
         if self.worker.leads:
             self.checkpoint.step, self.checkpoint.learner = done, self.learner.state()
             self.checkpoint.save(self.job.folder)
-
-    def _tell(self, progress: Progress) -> None:
-        if self.worker.leads:
-            self._stopping = self.observer(progress)

@@ -1,35 +1,24 @@
-"""Muon (Jordan et al. 2024) for convolutions too, which `torch.optim.Muon` refuses.
+"""Muon (Jordan et al. 2024) on timm's orthogonalisation, in a precision of the caller's choice.
 
-It orthogonalises each layer's momentum. Layers of one shape go through that as one batch.
+`timm.optim.Muon` always works in bf16, which triples a step's time on a CPU without it, and
+`torch.optim.Muon` refuses convolutions.
 """
 
 from collections import defaultdict
 from typing import Any
 
 import torch
+from timm.optim.muon import get_lr_scale, zeropower_via_newtonschulz
 from torch import Tensor
 
 MOMENTUM = 0.95
-NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)]
 SMALLEST_SIDE = 16
 
 
 def suits_muon(parameter: Tensor) -> bool:
     """Hidden layers do. Biases, norms and layers next to the picture are left to Adam."""
     return parameter.ndim > 1 and min(parameter.shape[:2]) >= SMALLEST_SIDE
-
-
-def orthogonalised(matrices: Tensor, precision: torch.dtype) -> Tensor:
-    """A batch of matrices, each with its singular values brought near 1."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalised(matrices.mT, precision).mT
-    linear, cubic, quintic = NEWTON_SCHULZ
-    result = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(precision)
-    for _ in range(5):
-        gram = result @ result.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        result = torch.baddbmm(result, polynomial, result, beta=linear)
-    return result.to(matrices.dtype)
 
 
 class Muon(torch.optim.Optimizer):
@@ -56,9 +45,10 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
         ahead = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM))
         matrices = ahead.flatten(2)
-        # This scale gives updates the size of Adam's, so that one rate serves both.
-        updates = orthogonalised(matrices, self.precision) * (
-            0.2 * max(matrices.shape[1:]) ** 0.5 * rate
+        updates = zeropower_via_newtonschulz(
+            matrices, 5, NEWTON_SCHULZ, 1e-12, dtype=self.precision
         )
+        # This scale gives updates the size of Adam's, so that one rate serves both.
+        updates = updates.to(ahead.dtype) * (get_lr_scale(matrices.shape) * rate)
         torch._foreach_mul_(parameters, 1 - rate * decay)
         torch._foreach_sub_(parameters, updates.reshape(ahead.shape).unbind())

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
@@ -15,10 +16,10 @@ from clearway.config.checks import validated
 from clearway.config.recipes import RECIPES, changed, load_config
 from clearway.config.schema import Config, plain_name
 from clearway.config.trees import Tree, differences, flatten, merge
-from clearway.runtime import storage
+from clearway.runtime import scratch, storage
 from clearway.runtime.records import read_record
 from clearway.training.checkpoints import CHECKPOINT
-from clearway.training.lease import leased
+from clearway.training.lease import is_leased_elsewhere, leased
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import SHIPPED_WEIGHTS, Weights
 
@@ -101,6 +102,10 @@ def _read(folder: str, name: str) -> Run:
     return read_record(uri, Run, "run", FORMAT_VERSION)
 
 
+def runs_root() -> str:
+    return storage.join(storage.state_root(), "runs")
+
+
 def runs_named(root: str, prefix: str) -> Iterator[Run]:
     """The readable records in those of `root`'s folders whose names start with `prefix`."""
     for name in storage.folders_holding(root, RECORD, prefix):
@@ -108,15 +113,25 @@ def runs_named(root: str, prefix: str) -> Iterator[Run]:
             yield _read(storage.join(root, name), name)
 
 
+def _lock(folder: str) -> Path:
+    return storage.home() / "locks" / hashlib.sha256(folder.encode()).hexdigest()[:16]
+
+
+def is_abandoned(folder: str, tracking_id: str) -> bool:
+    """Whether `folder` holds the run that has this id in MLflow, and no process works on it."""
+    ours = _read(folder, "").tracking_id == tracking_id
+    return ours and not scratch.is_held(_lock(folder)) and not is_leased_elsewhere(folder)
+
+
 @contextmanager
 def claim(folder: str, name: str) -> Iterator[Run]:
     """The run in `folder`, or a new one. No other process can have it meanwhile."""
-    lock = storage.home() / "locks" / hashlib.sha256(folder.encode()).hexdigest()[:16]
+    lock = _lock(folder)
     with ExitStack() as stack:
         with storage.naming(str(lock.parent)):
             lock.parent.mkdir(parents=True, exist_ok=True)
             try:
-                stack.enter_context(FileLock(lock, timeout=0))
+                stack.enter_context(FileLock(lock, timeout=1))  # Another may only be looking at it.
             except Timeout as error:
                 raise ClearwayError(f"'{name}' is already running") from error
         if not folder.startswith(f"{storage.home()}{os.sep}"):

@@ -21,6 +21,11 @@ from clearway.workflows.simulate import simulate
 from clearway.workflows.train import train
 from clearway_models.errors import ClearwayError, some
 from clearway_models.weights import Weights
+from clearway.config.schema import Config
+from clearway.training.runs import DATASET, as_begun, describe, run_name, runs_named, runs_root
+import json
+from clearway.runtime import storage
+from clearway.evaluation.comparison import as_markdown
 
 
 def _check_unseen(folder: str, test: Plan, training: Plan) -> None:
@@ -33,6 +38,16 @@ def _check_unseen(folder: str, test: Plan, training: Plan) -> None:
         raise ClearwayError(f"--test {folder}: these are training photos too: {some(seen)}")
 
 
+def run_for(config: Config, fingerprint: str) -> str:
+    """The name of the run that has these settings and data, from any release, or else a new one."""
+    stem = config.name[:80]
+    for run in runs_named(runs_root(), f"{stem}-"):
+        same_data = run.settings.get(DATASET) == fingerprint
+        if same_data and not run.differences(describe(as_begun(config, run), None)):
+            return run.name
+    return f"{stem}-{digest(config.model_dump(), fingerprint)[:8]}"
+
+
 def ablate(
     experiment: Experiment,
     options: DataOptions,
@@ -40,7 +55,7 @@ def ablate(
     seeds: int,
     workers: int | None,
 ) -> dict[str, Any]:
-    """A run is named after its settings and data, so a rerun trains only what is missing."""
+    """Writes the table that it returns. A rerun trains only what is missing."""
     for config in experiment.configs.values():
         build_objective(config)
     plan = plan_dataset(experiment.dataset, str(options.photos), options.depth, options.dataset)
@@ -59,7 +74,7 @@ def ablate(
         for offset, weights in enumerate(trained):
             for run, unseeded in experiment.configs.items():
                 config = changed(unseeded, {"seed": unseeded.seed + offset})
-                name = f"{config.name[:80]}-{digest(config.model_dump(), fingerprint)[:8]}"
+                name = run_for(config, fingerprint)
                 result = train(config, DataOptions(dataset=plan.uri), None, name, workers)
                 weights[run] = read_weights(result["weights"])
     return compare(experiment.rows, trained, sets, choose_device(None))

@@ -25,6 +25,7 @@ from clearway_models.weights import Weights
 # What makes any recipe short enough for a demo.
 DEMO_SETTINGS = ["train.crop=96", "train.batch=4", "data.size=256"]
 DEMO_LENGTH = "train.steps=60"
+NOT_SIMULATED = "nothing is simulated when training on --pairs alone"
 SIMULATION_KEYS = ("synthesis", "depth", "data.draws", "train.input", "train.target")
 
 
@@ -135,9 +136,7 @@ def settled(config: Config, options: DataOptions) -> Config:
     if options.pairs:
         idle["validation.synthesis"] = "the real pairs are the validation set"
     if options.photos is None and options.dataset is None:
-        idle |= dict.fromkeys(
-            SIMULATION_KEYS, "nothing is simulated when training on --pairs alone"
-        )
+        idle |= dict.fromkeys(SIMULATION_KEYS, NOT_SIMULATED)
     if options.photos and not options.depth and config.depth.kind != "depth":
         idle["depth.kind"] = "it describes the maps of --depth"
     for key in sorted(options.asked):

@@ -16,7 +16,7 @@ from clearway.datasets.manifest import MANIFEST, read_manifest
 from clearway.runtime import local_files, scratch, storage
 from clearway.runtime.records import read_record
 from clearway.training.checkpoints import CHECKPOINT
-from clearway.training.lease import LEASE
+from clearway.training.lease import LEASE, STALE_SECONDS
 from clearway.training.runs import FORMAT_VERSION, RECORD, Run
 from clearway.workflows.restore import receipts
 from clearway_models.errors import ClearwayError
@@ -81,7 +81,6 @@ def needed_by(
 BY_NAME = ("datasets", "runs", "sweeps")
 CACHED = re.compile(r"datasets/[0-9a-f]{16}")
 UNFINISHED_DATASET_SECONDS = 24 * 3600  # Until then it may be under way, or about to be resumed.
-LEASE_SECONDS = 300  # Far above the time between two renewals, since clocks differ.
 Files = dict[str, int]
 
 
@@ -184,7 +183,7 @@ def _anything_running(root: str) -> bool:
         system, path = storage.filesystem(root)
         leases = [each for kind in BY_NAME for each in system.glob(f"{path}/{kind}/*/{LEASE}")]
         renewed = max((system.modified(each).timestamp() for each in leases), default=0)
-    return any(map(scratch.is_held, locks)) or time.time() - renewed < LEASE_SECONDS
+    return any(map(scratch.is_held, locks)) or time.time() - renewed < STALE_SECONDS
 
 
 def free(entries: Sequence[Entry]) -> None:

@@ -9,23 +9,25 @@ from typing import Any
 
 from clearway.cluster.environment import cluster_address
 from clearway.cluster.placement import Placement, place
-from clearway.cluster.session import ray_session, require_lasting, require_shared
-from clearway.cluster.trainer import fit
+from clearway.cluster.session import job_page, ray_session, require_lasting, require_shared
+from clearway.cluster.trainer import fit, progress_of
 from clearway.config.schema import Config
-from clearway.registry.client import connect, experiment_id
 from clearway.registry.tracking import Tracker, is_tracked, start_run
 from clearway.registry.versions import register
 from clearway.runtime import storage
 from clearway.runtime.progress import console, progress_bar
-from clearway.training.checkpoints import Record, best_record
+from clearway.training.checkpoints import PICTURES, Record, best_record
 from clearway.training.learner import build_objective
 from clearway.training.loop import PICTURE, WEIGHTS, Job
-from clearway.training.runs import Run, claim, take_up
+from clearway.training.runs import runs_root, Run, claim, take_up
 from clearway.workflows.inputs import Inputs
 from clearway.workflows.request import DataOptions, settled
+from clearway.workflows.watchdog import watchdog
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import Objective
 from clearway_models.weights import Weights
+
+SHOWN = {"loss/total": "loss {:.4f}", "validation/psnr": "PSNR {:.2f} dB"}
 
 
 @contextmanager
@@ -58,62 +60,65 @@ def check_run(config: Config, initial: Weights | None, placement: Placement) -> 
 
 
 @contextmanager
-def prepared(inputs: Inputs, folder: str) -> Iterator[None]:
+def prepared(inputs: Inputs, folder: str, dashboard: bool = False) -> Iterator[None]:
     """Ray running and the photos simulated, for a run or sweep that keeps its state in `folder`."""
-    experiment_id(connect())  # A server that refuses must say so before a long simulation.
-    with ray_session():
+    # MLflow comes first: a server that refuses must say so before a long simulation.
+    with watchdog(), ray_session(dashboard):
         require_shared(folder)
         require_lasting(folder)
         inputs.prepare()
         yield
 
 
-def _follow(
-    job: Job, placement: Placement, tracker: Tracker, name: str
-) -> tuple[int, list[Record]]:
+class Stopped(ClearwayError):
+    pass
+
+
+@contextmanager
+def tracked(tracker: Tracker) -> Iterator[None]:
+    console.print(f"MLflow: {tracker.link()}")
+    if page := job_page():
+        tracker.note_job(page)
+        console.print(f"Ray job: {page}")
+    with tracker.running(interruptions=(Stopped, KeyboardInterrupt, SystemExit)):
+        yield
+
+
+def _fit(job: Job, name: str, placement: Placement, tracker: Tracker) -> tuple[int, list[Record]]:
     """Train to the end. Returns the step that it resumed from, and the whole history."""
     starts: list[int] = []
     history: list[Record] = []
-    step, notes, stop = 0, {}, threading.Event()
+    step, stop = 0, threading.Event()
     with ExitStack() as stack:
-        for progress in fit(job, placement, stop):
-            step = progress.step
-            if progress.started:
+        for report in fit(job, name, placement, stop):
+            step = report["step"]
+            if report["started"]:
                 if step or starts:
                     console.print(f"Resuming from step {step}.")
                 if not starts:
                     stack.enter_context(stop_on_signal(stop))  # Until now there is nothing to save.
-                    report = stack.enter_context(progress_bar("Training", job.steps, step))
+                    bar = stack.enter_context(progress_bar("Training", job.steps, step))
                 starts.append(step)
                 history = []
-            history += progress.records
-            tracker.log(progress)
-            for record in progress.records:
-                if "loss/total" in record:
-                    notes["loss"] = f"loss {record['loss/total']:.4f}"
-                if "validation/psnr" in record:
-                    notes["psnr"] = f"PSNR {record['validation/psnr']:.2f} dB"
-            report(step, "  ".join(notes.values()))
+            history += report["records"]
+            tracker.log(progress_of(report))
+            bar(step, "  ".join(SHOWN[key].format(report[key]) for key in SHOWN if key in report))
     if step < job.steps:
         raise Stopped(f"stopped and saved at step {step}. To go on, rerun with --name {name}")
     return starts[0], history
 
 
-class Stopped(ClearwayError):
-    pass
-
-
 def _train(run: Run, job: Job, placement: Placement) -> int:
-    interruptions = (Stopped, KeyboardInterrupt, SystemExit)
-    with Tracker(run.tracking_id).running(interruptions) as tracker:
-        resumed_from, history = _follow(job, placement, tracker, run.name)
-        weights = storage.read_bytes(storage.join(job.folder, WEIGHTS))
+    with tracked(tracker := Tracker(run.tracking_id)):
+        resumed_from, history = _fit(job, run.name, placement, tracker)
         run.best = best_record(history) or {}
         if history[0]["step"] == 0:
             run.best |= {"validation/start_psnr": history[0]["validation/psnr"]}
         tracker.flush()
+        weights = storage.read_bytes(storage.join(job.folder, WEIGHTS))
         run.model = register(job.config.name, weights, run.tracking_id)
     run.save(job.folder)
+    storage.remove_all(storage.join(job.folder, PICTURES))
     return resumed_from
 
 
@@ -126,7 +131,7 @@ def train(
     device: str | None = None,
 ) -> dict[str, Any]:
     """Train and register a model, or resume the run called `name`."""
-    folder = storage.join(storage.state_root(), "runs", name)
+    folder = storage.join(runs_root(), name)
     with ExitStack() as stack:
         if cluster_address():
             stack.enter_context(ray_session())

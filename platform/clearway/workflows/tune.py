@@ -1,5 +1,6 @@
 """A sweep from start to end: check, simulate, run the trials and register the winner."""
 
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,25 +8,38 @@ from typing import Any
 from clearway.cluster.environment import cluster_address
 from clearway.cluster.placement import place
 from clearway.cluster.session import ray_session
-from clearway.config.recipes import changed
+from clearway.config.recipes import as_recipe, changed
 from clearway.config.schema import Config
 from clearway.registry.sweeps import SweepRun, start_sweep
 from clearway.registry.tracking import is_tracked
 from clearway.runtime import storage
 from clearway.runtime.progress import console, progress_bar
 from clearway.runtime.records import digest
-from clearway.sweeps.ledger import Ledger, drop_checkpoint
-from clearway.sweeps.outcome import conclude
-from clearway.sweeps.pruning import first_rung
+from clearway.sweeps.dashboard import optuna_server
+from clearway.sweeps.recorder import Recorder
 from clearway.sweeps.space import Space, search_space
-from clearway.sweeps.trials import Trial, read_trials, sweeps_root
-from clearway.sweeps.tuning import run_trials
-from clearway.training.loop import Job
+from clearway.sweeps.trials import (
+    BASELINE,
+    BEST_RECIPE,
+    Trial,
+    read_trials,
+    sweeps_root,
+    trial_folder,
+    unfinished,
+    winner,
+)
+from clearway.sweeps.tuner import Pruner, first_rung, run_trials
+from clearway.training.loop import WEIGHTS, Job
 from clearway.training.runs import DATASET, Run, as_begun, claim, describe, run_name, runs_named
 from clearway.workflows.inputs import Inputs
 from clearway.workflows.request import DataOptions, settled
-from clearway.workflows.train import Stopped, check_run, prepared, stop_on_signal
+from clearway.workflows.train import Stopped, check_run, prepared, stop_on_signal, tracked
+from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
+
+LIVE_VIEW = """\
+Live view: {}/dashboard/studies/0
+  From another machine, or afterwards, run `clearway ui` with the same CLEARWAY_STORAGE."""
 
 
 def sweep_space(config: Config, data: DataOptions, warm: bool, parts: tuple[str, ...]) -> Space:
@@ -83,10 +97,6 @@ class SweepOptions:
     prune: bool = True
 
 
-def _unfinished(trials: list[Trial], budget: int) -> int:
-    return max(0, budget - len(trials)) + sum(trial.state == "running" for trial in trials)
-
-
 def _announce(name: str, job: Job, space: Space, left: int, parallel: int) -> None:
     console.print(f"Sweep {name}: {left} trials of {job.steps} steps, {parallel} at a time, over")
     for key, dimension in space.dimensions.items():
@@ -113,33 +123,68 @@ def tune(
             space = replace(space, base=settled(space.base, data))
         config = space.base
         trials = read_trials(folder)
-        left = _unfinished(trials, options.trials)
+        left = unfinished(trials, options.trials)
         parallel = max(1, min(left, options.parallel or place(None).workers // options.workers))
         placement = place(options.workers, parallel)
         shares = [stage.share for stage in check_run(config, initial, placement).stages()]
         rounds = config.validation.rounds
-        first_judged = first_rung(rounds, shares) if options.prune else rounds
+        pruner = Pruner(rounds, first_rung(rounds, shares), trials) if options.prune else None
         inputs = Inputs(config, data, placement.workers, record.settings.get("dataset"))
+        if left:
+            address = stack.enter_context(optuna_server("127.0.0.1", 0, name))
+            console.print(LIVE_VIEW.format(address))
         if left or not inputs.ready:
-            stack.enter_context(prepared(inputs, folder))
+            # Ray Train frees the workers' places after a killed trial only through a dashboard.
+            stack.enter_context(prepared(inputs, folder, dashboard=True))
         job = Job(config, inputs.data(config), folder, initial)
         record.check({"dataset": job.data.fingerprint})
         if not is_tracked(record.tracking_id):
             record.tracking_id = start_sweep(name, job, settings["search"], inputs.uri)
             record.save(folder)
 
-        run = SweepRun(record.tracking_id, name, inputs.uri)
-        with run.running(interruptions=(Stopped, KeyboardInterrupt, SystemExit)):
+        with tracked(run := SweepRun(record.tracking_id, name, inputs.uri)):
             if left:
                 _announce(name, job, space, left, parallel)
                 total = max(len(trials), options.trials)
                 with progress_bar("Trials", total, total - left) as bar, stop_on_signal() as stop:
-                    ledger = Ledger(job, space, trials, options.trials, run, bar)
-                    run_trials(ledger, placement, parallel, first_judged, stop)
-            if left := _unfinished(trials, options.trials):
+                    recorder = Recorder(job, space, trials, options.trials, run, bar)
+                    run_trials(recorder, placement, parallel, pruner, stop)
+            if left := unfinished(trials, options.trials):
                 raise Stopped(
                     f"stopped and saved '{name}' with {left} trials to go. To go on, rerun"
                 )
-            for trial in trials:
-                drop_checkpoint(trial, folder)  # A pruned trial saves one after it is closed.
-            return {**conclude(folder, space, trials, run), "name": name}
+            return _register_winner(folder, space, trials, run) | {"name": name}
+
+
+def _register_winner(
+    folder: str, space: Space, trials: list[Trial], run: SweepRun
+) -> dict[str, Any]:
+    for trial in trials:
+        if trial.state == "pruned":  # Its workers save once more, after it is closed.
+            trial.tidy(folder)
+    best = winner(trials)
+    if best is None:
+        failed = next(trial for trial in trials if trial.fault)
+        raise ClearwayError(
+            f"none of {len(trials)} trials ran to the end. Trial {failed.number}: {failed.fault}\n"
+            "Failed trials count, so start again with another --name or other settings"
+        )
+    recipe, recipe_uri = as_recipe(space.config_at(best.point)), storage.join(folder, BEST_RECIPE)
+    storage.write_bytes(recipe_uri, recipe.encode())
+    weights = storage.read_bytes(storage.join(trial_folder(folder, best.number), WEIGHTS))
+    own = trials[BASELINE].score if trials[BASELINE].state == "complete" else None
+    gain = None if own is None or best.score is None else best.score - own
+    scores = {"psnr": best.score, "baseline_psnr": own, "gain": gain}
+    states = Counter(trial.state for trial in trials)
+    return {
+        "trials": len(trials),
+        "model": run.register_winner(best.number, space.base.name, weights, recipe, scores),
+        "recipe": recipe_uri,
+        "best_trial": best.number,
+        **scores,
+        "settings": best.point,
+        **{state: states[state] for state in ("complete", "pruned", "failed")},
+        "training_seconds": sum(trial.training_seconds for trial in trials),
+        "run_id": run.run_id,
+        "folder": folder,
+    }

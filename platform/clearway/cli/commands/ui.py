@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 import typer
 
 from clearway.cli.output import JsonFlag, emit
-from clearway.runtime.storage import redact
+from clearway.runtime.storage import join, redact
 
 HOST = "127.0.0.1"
 RAY_DASHBOARD_PORT = 8265
 READY = """\
-MLflow  {mlflow}  runs, curves, pictures and models
+MLflow  {runs}  runs, curves, pictures and models
 Optuna  {optuna}  sweeps
 Ray     {ray}  jobs and machines, while a cluster is up (see `clearway cluster`)
 Ctrl-C stops."""
@@ -30,8 +30,10 @@ def _ray_dashboard() -> str:
 
 def command(mlflow_port: Port = 5000, optuna_port: Port = 8080, as_json: JsonFlag = False) -> None:
     """Serve the MLflow and Optuna dashboards on this machine until Ctrl-C."""
+    from clearway.registry.client import connect, experiment_id, runs_page
     from clearway.registry.server import mlflow_server
     from clearway.sweeps.dashboard import optuna_server
+    from clearway.workflows.watchdog import close_abandoned_runs
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
@@ -39,6 +41,8 @@ def command(mlflow_port: Port = 5000, optuna_port: Port = 8080, as_json: JsonFla
         optuna_server(HOST, optuna_port) as optuna,
         mlflow_server(HOST, mlflow_port) as (mlflow, watch),
     ):
-        result = {"mlflow": mlflow, "optuna": optuna, "ray": _ray_dashboard()}
+        close_abandoned_runs()
+        runs = join(mlflow, runs_page(experiment_id(connect())))
+        result = {"mlflow": mlflow, "runs": runs, "optuna": optuna, "ray": _ray_dashboard()}
         emit(result, READY.format(**result), as_json)
         watch()
