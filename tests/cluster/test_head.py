@@ -7,7 +7,9 @@ import stat
 from pathlib import Path
 
 import pytest
+import ray.train
 import requests
+from mlflow import MlflowClient
 
 from cluster.processes import assert_all_end, family, listening_hosts, training_workers
 from cluster.runs import TINY, assert_tracked_whole, saved_step, tiny_dataset, write_photos
@@ -42,7 +44,19 @@ def test_a_bare_submit_trains_in_the_folder_of_the_head(head, tmp_path):
         result = job.result()
     home = Path(head.env["HOME"], "home")
     assert result["model"].startswith("models:/demo/")
-    assert_tracked_whole(f"sqlite:///{home}/mlflow.db", result, home / "runs/bare")
+    assert_tracked_whole(uri := f"sqlite:///{home}/mlflow.db", result, home / "runs/bare")
+    version = MlflowClient(uri, uri).get_model_version(*result["model"].split("/")[1:])
+    assert f"({head.dashboard}/#/jobs/" in version.description
+
+    token = Path(head.env["HOME"], ".ray/auth_token").read_text().strip()
+    listed = requests.get(
+        f"{head.dashboard}/api/train/v2/runs/v1", headers={"Authorization": f"Bearer {token}"}
+    )
+    assert {run["name"]: run["status"] for run in listed.json()["train_runs"]}["bare"] == "FINISHED"
+    checkpoints = ray.train.Result.from_path(home / "runs/bare")
+    assert checkpoints.metrics["validation/psnr"] == pytest.approx(result["psnr"], abs=1)
+    with checkpoints.checkpoint.as_directory() as folder:
+        assert saved_step(folder) == 4
 
 
 def test_every_worker_runs_the_uploaded_code_and_listens_on_loopback(head, checkout, tmp_path):

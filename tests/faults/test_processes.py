@@ -92,7 +92,7 @@ def test_ctrl_c_before_the_first_step_leaves_no_process(dataset):
         assert_all_end(members)
 
 
-def test_a_workers_complaint_reaches_the_user(dataset, home):
+def test_a_workers_complaint_reaches_the_user_without_a_restart(dataset, home):
     checkpoint = home / "runs/cut/checkpoint.safetensors"
     train_here(job_on(dataset, checkpoint.parent, "train.steps=8"), lambda _: True)
     checkpoint.write_bytes(checkpoint.read_bytes()[:-1000])

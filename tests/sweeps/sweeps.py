@@ -4,6 +4,7 @@ from mlflow import MlflowClient
 
 from clearway.sweeps.space import Dimension
 from clearway.sweeps.trials import Trial
+from cluster.runs import TINY, write_photos
 
 RATE = "optimizer.rate"
 RATES = {RATE: Dimension(kind="log", values=[1e-9, 1e30])}
@@ -27,3 +28,8 @@ def parent_and_children(home):
     children = [run for run in runs if run is not parent]
     assert {run.data.tags["mlflow.parentRunId"] for run in children} == {parent.info.run_id}
     return parent, sorted(children, key=lambda run: int(run.data.tags["trial.number"]))
+
+
+def tiny_sweep(tmp_path, steps, *more, recipe="demo"):
+    photos = write_photos(tmp_path / "photos")
+    return ["tune", recipe, *TINY, "--photos", photos, "--steps", steps, *more]

@@ -9,7 +9,7 @@ from clearway.workflows.tune import sweep_space
 from clearway_models.errors import ClearwayError
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here
 from support import assert_refused, clearway, result_of
-from sweeps.sweeps import RATE, parent_and_children
+from sweeps.sweeps import RATE, mlflow_of, parent_and_children
 
 
 def test_a_poor_trial_is_pruned_and_a_diverged_one_ends_only_itself(swept):
@@ -36,6 +36,14 @@ def test_the_winner_is_registered_and_its_recipe_loads(swept, monkeypatch):
     assert load_weights(swept.result["model"]).to_bytes() == trained.to_bytes()
     config = load_config(swept.result["recipe"])
     assert (config.optimizer.rate, config.train.steps) == (2e-3, 40)
+
+
+def test_the_winner_links_to_its_run_its_sweep_and_its_dataset(swept):
+    parent, (own, *_) = parent_and_children(swept.home)
+    story = mlflow_of(swept.home).get_model_version("demo", "1").description
+    ours, sweep = (f"/runs/{run.info.run_id}" for run in (own, parent))
+    assert all(link in story for link in (f"{ours})", f"{sweep})", f"{sweep}/artifacts/dataset"))
+    assert own.inputs.dataset_inputs[0].dataset.digest == own.data.tags["dataset.fingerprint"]
 
 
 def test_the_same_command_again_changes_nothing(swept):

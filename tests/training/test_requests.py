@@ -21,7 +21,8 @@ from clearway.sweeps.trials import sweeps_root
 from clearway.training import lease
 from clearway.training.checkpoints import CHECKPOINT, Checkpoint, best_record
 from clearway.training.optimizers import total_steps
-from clearway.training.runs import Run, claim, describe, take_up
+from clearway.training.runs import Run, claim, describe, runs_root, take_up
+from clearway.workflows.ablate import run_for
 from clearway.workflows.request import DataOptions, settled, training_request
 from clearway.workflows.tune import own_name, sweep_settings
 from cluster.runs import job_on, tiny_config, tiny_dataset, train_here
@@ -130,6 +131,15 @@ def test_the_same_command_finds_a_released_sweep():
     record.check(sweep_settings(record, load_config(), data, None, ())[1])
     assert own_name(load_config(None, ["seed=1"]), data, None, ()) != record.name
     assert own_name(load_config(), DataOptions(photos="/others"), None, ()) != record.name
+
+
+def test_an_experiment_finds_a_released_run():
+    run = released("dadfnet").model_copy(update={"name": "dadfnet-0123abcd"})
+    run.settings["dataset"] = "these"
+    run.save(storage.join(runs_root(), run.name))
+    assert run_for(load_config("dadfnet"), "these") == run.name
+    assert run_for(load_config("dadfnet"), "others") != run.name
+    assert run_for(load_config("dadfnet", ["seed=1"]), "these") != run.name
 
 
 def test_a_dataset_is_found_under_a_name_that_other_keys_gave_it(dataset, home):

@@ -40,7 +40,9 @@ def work(home, name, fingerprint, model=None, trial=None):
     for file in ("checkpoint.safetensors", "weights.safetensors") if not trial else ():
         storage.write_bytes(f"{folder}/{file}", bytes(100))
     if trial:
-        record = json.dumps({"version": 1, "state": trial})
+        record = json.dumps(
+            {"version": 1, "state": trial, "number": 0, "point": {}, "dimensions": {}}
+        )
         storage.write_bytes(f"{folder}/trials/0000/trial.json", record.encode())
         storage.write_bytes(f"{folder}/best.yaml", b"")
 

@@ -32,15 +32,6 @@ def is_served() -> bool:
     return tracking_uri().startswith(("http", "databricks"))
 
 
-def run_page(run: Run) -> str:
-    """Its address within MLflow's pages."""
-    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
-
-
-def runs_page(experiment: str) -> str:
-    return f"#/experiments/{experiment}/runs?workflowType=machine_learning"
-
-
 def _cause(error: Exception) -> str:
     if is_outage(error):
         return f"no answer ({[*causes(error)][-1]})"

@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Run
 from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT, MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
-from clearway.registry.client import run_page
+from clearway.registry.markdown import run_link, version_link
 from clearway.registry.versions import versions_holding
 from clearway.restoration.loading import read_weights
 from clearway.runtime import storage
@@ -31,14 +31,13 @@ def _start(client: MlflowClient, run: Run, job: "Job") -> str:
         return "Trained from scratch"
     weights = job.initial.to_bytes()
     if versions := versions_holding(client, weights):
-        name, number = versions[0]
-        return f"Tuned from [`{versions[0]}`](#/models/{name}/versions/{number})"
+        return f"Tuned from {version_link(versions[0])}"
     with TemporaryDirectory() as scratch:  # Not registered, so the run keeps them.
         (file := Path(scratch, START_FILE)).write_bytes(weights)
         client.log_artifact(run.info.run_id, str(file))
     shipped = weights == read_weights("default").to_bytes()
     origin = "the shipped model" if shipped else "a weights file"
-    return f"Tuned from [{origin}]({run_page(run)}/artifacts/{START_FILE})"
+    return f"Tuned from {run_link(origin, run, START_FILE)}"
 
 
 def log_lineage(client: MlflowClient, run: Run, job: "Job", uri: str) -> None:
@@ -51,11 +50,8 @@ def log_lineage(client: MlflowClient, run: Run, job: "Job", uri: str) -> None:
     if parent_id := run.data.tags.get(MLFLOW_PARENT_RUN_ID):
         sweep = client.get_run(parent_id)
         client.set_tag(run_id, MLFLOW_RUN_NOTE, sweep.data.tags.get(MLFLOW_RUN_NOTE, ""))
-        add_line(
-            client, run_id, f"A trial of the sweep [`{sweep.info.run_name}`]({run_page(sweep)})"
-        )
+        add_line(client, run_id, f"A trial of the sweep {run_link(sweep.info.run_name, sweep)}")
         return
     client.log_dict(run_id, facts, DATASET_FILE)
     add_line(client, run_id, _start(client, run, job))
-    page = f"{run_page(run)}/artifacts/{DATASET_FILE}"
-    add_line(client, run_id, f"Dataset [`{data.fingerprint}`]({page}), of {data.samples} samples")
+    add_line(client, run_id, f"Dataset {run_link(uri, run, DATASET_FILE)}")

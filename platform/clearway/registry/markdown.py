@@ -1,4 +1,4 @@
-"""The Markdown of MLflow's descriptions. Links are relative, so they hold under any address."""
+"""MLflow's pages, and Markdown for them. Links are relative, so they hold under any address."""
 
 import re
 from urllib.parse import quote
@@ -17,8 +17,17 @@ def plain(text: str) -> str:
     return ACTIVE.sub(lambda match: f"&#{ord(match[0])};", line)
 
 
-def run_link(text: str, run: Run) -> str:
-    return f"[{plain(text)}](#/experiments/{run.info.experiment_id}/runs/{run.info.run_id})"
+def run_page(run: Run) -> str:
+    """Its address within MLflow's pages."""
+    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+
+
+def runs_page(experiment: str) -> str:
+    return f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+
+
+def run_link(text: str, run: Run, artifact: str = "") -> str:
+    return f"[{plain(text)}]({run_page(run)}{artifact and f'/artifacts/{artifact}'})"
 
 
 def version_link(version: Version) -> str:

@@ -22,10 +22,10 @@ from clearway.registry.client import (
     is_served,
     mlflow_errors,
     patiently,
-    run_page,
     tracking_uri,
 )
 from clearway.registry.lineage import add_line, log_lineage
+from clearway.registry.markdown import run_page
 from clearway.registry.provenance import provenance_files
 from clearway.runtime import storage
 from clearway.training.loop import Job, Progress

@@ -21,9 +21,9 @@ from clearway.registry.client import (
     mlflow_errors,
     open_client,
     patiently,
-    run_page,
     tracking_uri,
 )
+from clearway.registry.markdown import run_link
 from clearway_models.errors import ClearwayError
 from clearway_models.weights import Weights
 
@@ -81,7 +81,7 @@ def _register(name: str, weights: bytes, run_id: str, tags: dict[str, str]) -> s
         with suppress(MlflowException):  # It exists; any other fault comes back in the next call.
             client.create_registered_model(name)
         run = client.get_run(run_id)
-        story = f"From the run [`{run.info.run_name}`]({run_page(run)}).\n\n"
+        story = f"From the run {run_link(run.info.run_name, run)}.\n\n"
         story += run.data.tags.get(MLFLOW_RUN_NOTE, "")
         source = f"{run.info.artifact_uri}/{MODEL_FOLDER}"
         version = client.create_model_version(name, source, run_id, tags, description=story.strip())

@@ -1,5 +1,6 @@
 """Trains every run and seed of an experiment, then compares them."""
 
+import json
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -7,25 +8,23 @@ from typing import Any
 from clearway.cluster.session import ray_session
 from clearway.config.experiments import Experiment
 from clearway.config.recipes import changed
+from clearway.config.schema import Config
 from clearway.datasets.building import Plan, plan_dataset
 from clearway.datasets.likeness import file_digests, found_among
 from clearway.evaluation.cases import dataset_cases
-from clearway.evaluation.comparison import compare
+from clearway.evaluation.comparison import as_markdown, compare
 from clearway.restoration.loading import read_weights
+from clearway.runtime import storage
 from clearway.runtime.devices import choose_device
 from clearway.runtime.records import digest
 from clearway.training.learner import build_objective
+from clearway.training.runs import DATASET, as_begun, describe, run_name, runs_named, runs_root
 from clearway.workflows.inputs import check_enough
 from clearway.workflows.request import DataOptions
 from clearway.workflows.simulate import simulate
 from clearway.workflows.train import train
 from clearway_models.errors import ClearwayError, some
 from clearway_models.weights import Weights
-from clearway.config.schema import Config
-from clearway.training.runs import DATASET, as_begun, describe, run_name, runs_named, runs_root
-import json
-from clearway.runtime import storage
-from clearway.evaluation.comparison import as_markdown
 
 
 def _check_unseen(folder: str, test: Plan, training: Plan) -> None:
@@ -77,4 +76,10 @@ def ablate(
                 name = run_for(config, fingerprint)
                 result = train(config, DataOptions(dataset=plan.uri), None, name, workers)
                 weights[run] = read_weights(result["weights"])
-    return compare(experiment.rows, trained, sets, choose_device(None))
+
+    stem = storage.join(storage.state_root(), "experiments", run_name(None, experiment.name))
+    table = compare(experiment.rows, trained, sets, choose_device(None))
+    table |= {"steps": config.train.steps, "seeds": seeds, "table": f"{stem}.md"}
+    storage.write_bytes(f"{stem}.md", as_markdown(table).encode())
+    storage.write_bytes(f"{stem}.json", json.dumps(table, indent=1).encode())
+    return table

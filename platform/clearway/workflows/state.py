@@ -10,23 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-
 from clearway.datasets.manifest import MANIFEST, read_manifest
 from clearway.runtime import local_files, scratch, storage
 from clearway.runtime.records import read_record
+from clearway.sweeps.trials import BEST_RECIPE, read_trial, trial_files
 from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.lease import LEASE, STALE_SECONDS
 from clearway.training.runs import FORMAT_VERSION, RECORD, Run
 from clearway.workflows.restore import receipts
 from clearway_models.errors import ClearwayError
-
-WINNER, TRIAL = "best.yaml", "trial.json"
-NEWEST_TRIAL = 1  # A sweep in a newer format counts as unfinished.
-
-
-class TrialState(BaseModel):
-    state: str
 
 
 class Work(NamedTuple):
@@ -40,14 +32,12 @@ class Work(NamedTuple):
 
 def _sweep_finished(folder: str, files: Iterable[str]) -> bool:
     """It has named a winner, and has not been extended since."""
-    if WINNER not in files:
+    if BEST_RECIPE not in files:
         return False
-    concluded = storage.modified(storage.join(folder, WINNER))
-    trials = [storage.join(folder, name) for name in files if name.endswith(f"/{TRIAL}")]
+    concluded = storage.modified(storage.join(folder, BEST_RECIPE))
     return all(
-        storage.modified(uri) <= concluded
-        and read_record(uri, TrialState, "trial", NEWEST_TRIAL).state != "running"
-        for uri in trials
+        storage.modified(uri) <= concluded and read_trial(uri).state != "running"
+        for uri in trial_files(folder)
     )
 
 

@@ -19,7 +19,7 @@ from clearway.runtime.progress import console, progress_bar
 from clearway.training.checkpoints import PICTURES, Record, best_record
 from clearway.training.learner import build_objective
 from clearway.training.loop import PICTURE, WEIGHTS, Job
-from clearway.training.runs import runs_root, Run, claim, take_up
+from clearway.training.runs import Run, claim, runs_root, take_up
 from clearway.workflows.inputs import Inputs
 from clearway.workflows.request import DataOptions, settled
 from clearway.workflows.watchdog import watchdog

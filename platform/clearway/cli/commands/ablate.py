@@ -1,4 +1,3 @@
-import json
 from typing import Annotated
 
 import typer
@@ -6,7 +5,6 @@ import typer
 from clearway import ClearwayError
 from clearway.cli import training_options as option
 from clearway.cli.output import JsonFlag, emit
-from clearway.runtime import storage
 
 
 def command(
@@ -28,7 +26,6 @@ def command(
 ) -> None:
     """Train a set of recipes on equal data and steps, and write the table that compares them."""
     from clearway.config.experiments import load_experiment
-    from clearway.training.runs import run_name
 
     for setting in settings or []:
         if "=" not in setting:
@@ -39,9 +36,4 @@ def command(
     from clearway.workflows.request import DataOptions
 
     result = ablate(chosen, DataOptions(photos, depth, dataset), test or [], seeds, workers)
-    stem = storage.join(storage.state_root(), "experiments", run_name(None, chosen.name))
-    result |= {"steps": steps, "seeds": seeds, "table": f"{stem}.md"}
-    table = as_markdown(result)
-    storage.write_bytes(f"{stem}.md", table.encode())
-    storage.write_bytes(f"{stem}.json", json.dumps(result, indent=1).encode())
-    emit(result, f"{table}\nSaved as {stem}.md and .json", as_json)
+    emit(result, f"{as_markdown(result)}\nSaved as {result['table']} and .json", as_json)

@@ -30,7 +30,8 @@ def _ray_dashboard() -> str:
 
 def command(mlflow_port: Port = 5000, optuna_port: Port = 8080, as_json: JsonFlag = False) -> None:
     """Serve the MLflow and Optuna dashboards on this machine until Ctrl-C."""
-    from clearway.registry.client import connect, experiment_id, runs_page
+    from clearway.registry.client import connect, experiment_id
+    from clearway.registry.markdown import runs_page
     from clearway.registry.server import mlflow_server
     from clearway.sweeps.dashboard import optuna_server
     from clearway.workflows.watchdog import close_abandoned_runs
