@@ -96,7 +96,7 @@ def tally(study_folder: str, answer_uris: Sequence[str]) -> dict[str, Any]:
     voters = [str(person) for person in range(len(people)) for _ in key.questions]
     means = {model: _mean_replicates(np.array(given), voters) for model, given in ranks.items()}
     best, *others = sorted(means, key=lambda model: means[model][0])
-    rows = []
+    rows: list[dict[str, Any]] = []
     for model in (best, *others):
         counts = [ranks[model].count(rank) for rank in range(1, len(ranks) + 1)]
         rows.append(

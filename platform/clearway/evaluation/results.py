@@ -143,7 +143,7 @@ class Evaluation:
 
         def in_case(row: str, index: int) -> list[Sighting]:
             both = (self.matches[each].confidences(index) for each in (INPUT, row))
-            return [Sighting(*before, after) for before, (_, after) in zip(*both, strict=True)]
+            return [Sighting(box, was, now) for (box, was), (_, now) in zip(*both, strict=True)]
 
         return {row: [in_case(row, n) for n in range(len(self.cases))] for row in self.rows}
 

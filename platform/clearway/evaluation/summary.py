@@ -70,7 +70,7 @@ def summarize(evaluation: Evaluation, seen: Mapping[str, Sequence[str]] | None =
 
 def case_columns(evaluation: Evaluation, row: str) -> dict[str, list[float]]:
     """Each case's scores. A detector's are counts of objects."""
-    columns = {}
+    columns: dict[str, list[float]] = {}
     for metric in evaluation.metrics:
         values = evaluation.per_case(row, metric).tolist()
         if METRICS[metric].needs == BOXES:
