@@ -63,7 +63,8 @@ def test_a_sweeps_winner_has_seen_what_the_sweep_did(name, pairs, tmp_path):
     job = job_on_pairs(tmp_path / "own", (0, 50))
     sweep = SweepRun(start_sweep(name, job, {}, "own"), name, "own")
     sweep.open_trial(0, job)
-    assert seen(sweep.crown(0, name, shift_weights(30), "", {}), "--pairs", pairs) == 1
+    winner = sweep.register_winner(0, name, shift_weights(30), "", {})
+    assert seen(winner, "--pairs", pairs) == 1
 
 
 def test_a_fine_tune_has_seen_what_its_start_did(name, pairs, tmp_path):

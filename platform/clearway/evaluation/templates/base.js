@@ -2,7 +2,7 @@ const dialog = document.body.appendChild(document.createElement("dialog"));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 // Paths differ at their end, which is what a narrow label would cut off.
 const shortened = (name) =>
-  name.length > 28 ? name.replace(/\S*\/(?=[^/\s]+\/)|\.safetensors/g, "") : name;
+  name.length > 28 ? name.replace(/\S*\/(?=[^/\s]+\/)/g, "") : name;
 const [SIDES, MAX_ZOOM, GRIP] = [["left", "right"], 32, 28];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
