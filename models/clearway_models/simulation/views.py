@@ -60,8 +60,9 @@ def cut_views(
 
     def sample(plane: Tensor) -> Tensor:
         def picked(at: Tensor) -> Tensor:
-            pixels = plane.index_select(0, at).view(-1, size, size, plane.shape[1])
-            return pixels.permute(0, 3, 1, 2).to(down.dtype, memory_format=torch.contiguous_format)
+            # On a CPU, picking single values is several times quicker than picking rows.
+            channels = [each.index_select(0, at).view(-1, size, size) for each in plane.unbind(1)]
+            return torch.stack(channels, 1).to(down.dtype)
 
         above, below = (
             picked(first).lerp_(picked(second), across)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from itertools import chain, count, islice
 from operator import methodcaller
@@ -17,10 +18,12 @@ from clearway.datasets.shards import DEPTH_UNIT, Planes
 from clearway.runtime.records import seed_of
 from clearway.training.data import Chunk, TrainingData, image_names
 from clearway.training.worker import Worker
+from clearway.video.threads import Ahead
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.views import cut_views
 
 READ, READERS = methodcaller("read"), 8
+CPU_GROUP_PIXELS = 8 * 256**2
 
 
 class Pool(NamedTuple):
@@ -54,7 +57,26 @@ class Feed:
         self.names = image_names(config)
         self.budget = config.train.memory_gb * 2**30
         self.resident = data.fits_in_memory(config) or len(data.train) < worker.size
-        self.prepare: Callable[..., dict[str, Tensor]] = self._prepare
+        self.prepare: Callable[..., dict[str, Tensor]] = (
+            self._prepare if worker.on_gpu else self._prepare_in_groups
+        )
+
+    @contextmanager
+    def running(self, start: int) -> Iterator[Iterator[dict[str, Tensor]]]:
+        """`batches`. On a CPU a thread makes them ahead, in the gaps that a step leaves."""
+        if self.worker.on_gpu:
+            yield self.batches(start)
+            return
+
+        def on_fewer_threads() -> Iterator[dict[str, Tensor]]:
+            torch.set_num_threads(max(1, torch.get_num_threads() // 2))  # For the calling thread.
+            yield from self.batches(start)
+
+        with closing(Ahead(on_fewer_threads())) as ahead:
+            try:
+                yield iter(ahead)
+            finally:
+                torch.set_num_threads(torch.get_num_threads())  # New threads take the last one set.
 
     def batches(self, start: int) -> Iterator[dict[str, Tensor]]:
         """This worker's part of every batch from step `start` on."""
@@ -64,6 +86,12 @@ class Feed:
             seeds = first_seed + step * self.config.train.batch + self.slots
             orders = torch.from_numpy(np.column_stack([pool.layout[rows], seeds]))
             yield self.prepare(pool.planes, orders.to(self.worker.device, non_blocking=True))
+
+    def _prepare_in_groups(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
+        """A stage that one sample has drawn copies its whole group, so a CPU takes small ones."""
+        size = max(1, CPU_GROUP_PIXELS // self.config.train.crop**2)
+        groups = [self._prepare(planes, each) for each in orders.split(size)]
+        return {role: torch.cat([group[role] for group in groups]) for role in groups[0]}
 
     def _prepare(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
         train, seeds = self.config.train, orders[:, 3]

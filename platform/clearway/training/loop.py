@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -89,14 +89,18 @@ class Training:
 
     def run(self) -> bool:
         """Train from the folder's checkpoint. True if finished, False if asked to stop."""
-        config, start = self.job.config, self.checkpoint.step
+        start = self.checkpoint.step
         picture = None
         if not start and self.job.initial and self.worker.leads:  # A fine-tune has these to beat.
             self.checkpoint.history.append(record := {"step": 0.0, "rate": 0.0})
             picture = self._validate(record)
         history = list(self.checkpoint.history)
         self._stopping = self.observer(Progress(start, history, picture, started=True))
-        batches = self.feed.batches(start)
+        with self.feed.running(start) as batches:
+            return self._train(start, batches)
+
+    def _train(self, start: int, batches: Iterator[dict[str, Tensor]]) -> bool:
+        config = self.job.config
         shares = [stage.share for stage in self.learner.objective.stages()]
         for stage, steps in enumerate(stage_steps(shares, self.job.steps)):
             if steps.stop <= start:
