@@ -5,10 +5,20 @@ from typing import TYPE_CHECKING
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from clearway.restoration.conditions import Conditions
     from clearway.restoration.restorer import Restorer
 
-__all__ = ["ClearwayError", "load"]
+__all__ = ["ClearwayError", "conditions", "load"]
 __version__ = "0.1.0"
+
+
+def conditions(picture: "np.ndarray") -> "Conditions":
+    """The `fog` and the `darkness` of a picture, each from 0 to 1."""
+    from clearway.restoration.conditions import measure_conditions
+
+    return measure_conditions(picture)
 
 
 def load(

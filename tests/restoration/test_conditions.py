@@ -40,6 +40,12 @@ def test_bars_and_captions_do_not_hide_fog():
     assert measure_conditions(framed).fog == pytest.approx(measure_conditions(foggy).fog, abs=0.03)
 
 
+def test_a_dashboard_in_front_does_not_hide_fog():
+    foggy = np.linspace(220, 120, 180).astype(np.uint8)[:, None, None].repeat(320, 1).repeat(3, 2)
+    foggy[160:] = 30
+    assert measure_conditions(foggy).fog > 0.38  # Enough for a served camera to be restored.
+
+
 def test_every_kind_of_array_scores_alike():
     picture = landscape(transmission=0.5)
     kinds = [

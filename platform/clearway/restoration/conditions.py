@@ -14,6 +14,7 @@ EDGE_ROWS, TILE = 4, 16
 HALF_FOGGY = 0.5  # The log contrast that scores 0.5. Clear outdoor photos have about 1.
 HALF_DARK = 0.2  # The grey level that scores 0.5. Well-exposed photos have about 0.45.
 CLIPPED_LIGHT = 0.35  # A sky that is burnt out is brighter than it shows, by about this log.
+SKY_RANGE = 0.3  # How much darker, as a log, the sky may be than the brightest of it above.
 BLACK, WHITE = 2, 253  # Bars and masks are flat, and beyond these.
 
 
@@ -22,6 +23,9 @@ class Conditions(NamedTuple):
 
     fog: float
     darkness: float
+
+    def as_json(self) -> dict[str, float]:
+        return {"fog": round(self.fog, 4), "darkness": round(self.darkness, 4)}
 
 
 def measure_conditions(picture: np.ndarray) -> Conditions:
@@ -33,10 +37,12 @@ def measure_conditions(picture: np.ndarray) -> Conditions:
     small = np.atleast_3d(small)[MARGIN:-MARGIN].astype(np.float32) / 255
     planes = np.ascontiguousarray(small.transpose(2, 0, 1))
     grey, lowest, highest = planes.mean(0), planes.min(0), planes.max(0)
-    # Airlight raises the lowest channel most. The floor keeps noise in shadows from counting.
-    tones = np.log(lowest + 0.05 * np.quantile(grey, 0.95) + 0.004)
-    overexposure = CLIPPED_LIGHT * np.clip((highest - 0.94) / 0.05, 0, 1)
-    contrast = (2 * _skyline_contrast(tones + overexposure, tones) + _best_contrast(tones)) / 3
+    # The floor keeps noise in shadows from counting.
+    tones = np.log(planes + (0.05 * float(np.quantile(grey, 0.95)) + 0.004))
+    overexposure = CLIPPED_LIGHT * np.clip((planes - 0.94) / 0.05, 0, 1)
+    contrast = (
+        2 * _skyline_contrast(tones + overexposure, tones) + _best_contrast(tones.min(0))
+    ) / 3
     # Roots, so that a lamp does not outweigh a dark scene.
     level = float(np.sqrt(grey).mean()) ** 2
     # At night a camera drops colour and raises its gain, so its picture is grey and grainy.
@@ -49,10 +55,20 @@ def _skyline_contrast(light: np.ndarray, dark: np.ndarray) -> float:
     """The sharpest fall from light to dark in a typical column, which is mostly the skyline.
 
     Visibility is defined by the contrast of dark things against the horizon sky. A dull day
-    keeps it, however much of the picture is blank sky or water.
+    keeps it, however much of the picture is blank sky or water. Any channel will do, since fog
+    flattens them all, and a blue sky is dark in red.
     """
-    falls = np.sort((light[:-EDGE_ROWS] - dark[EDGE_ROWS:]).max(0))
-    return max(0.0, float(falls[len(falls) // 8 : -len(falls) // 4].mean()))
+    falls = (light[:, :-EDGE_ROWS] - dark[:, EDGE_ROWS:]).max(0)
+    # A dashboard or a near car is crisp in any weather, but has ground behind it. Such an edge
+    # counts only as far as something stands against the sky too, if only a sea's horizon.
+    brightness = dark.max(0)[:-EDGE_ROWS]
+    below_sky = np.maximum.accumulate(brightness) - brightness
+    against_sky = falls * np.exp(-np.square(below_sky / SKY_RANGE))
+
+    def typical(each: np.ndarray) -> float:
+        return max(0.0, float(np.sort(each.max(0))[WIDTH // 8 : -WIDTH // 4].mean()))
+
+    return min(typical(falls), 3 * typical(against_sky))
 
 
 def _best_contrast(tones: np.ndarray) -> float:
