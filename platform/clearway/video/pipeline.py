@@ -12,9 +12,10 @@ import av
 import numpy as np
 
 from clearway.media.video.input import cause_of
-from clearway.media.video.output import Draft, Pipe, open_pipe, playable_frames
+from clearway.media.video.output import Draft, Pipe, is_pipe, open_pipe, playable_frames
 from clearway.media.video.pixels import Converter, Layout
 from clearway.media.video.reader import VideoReader, open_video
+from clearway.media.video.source import is_server, label
 from clearway.media.video.writer import VideoWriter
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory
@@ -38,7 +39,8 @@ def transcode(
     started = time.monotonic()
     reuse_freed_memory()
     with ExitStack() as stack:
-        pipe = stack.enter_context(open_pipe(destination)) if storage.is_pipe(destination) else None
+        pipe = stack.enter_context(open_pipe(destination)) if is_pipe(destination) else None
+        destination = label(destination) if is_server(destination) else destination
         # A second signal must not cut short the closing of a file, but a pipe may be stuck.
         listen = stack.enter_context(one_interrupt(signal.SIG_DFL if pipe else signal.SIG_IGN))
         reader = stack.enter_context(open_video(source))

@@ -13,7 +13,7 @@ from clearway.media.photos import encode_png, read_rgb
 from clearway.runtime import storage
 from clearway.runtime.timing import Size
 from clearway.workflows.bench.samples import hazy_picture
-from support import assert_refused, clearway, random_weights, result_of
+from support import assert_refused, clearway, random_weights
 
 PICTURE = hazy_picture(Size(67, 41))
 NAMES = ["plain.png", "deep/[bold] 雾 {0} %d *?.PNG", "-dash.png", os.fsdecode(b"latin\xe9.png")]
@@ -33,9 +33,9 @@ def folder(tmp_path):
     return tmp_path / "in"
 
 
-def test_one_photo_with_strength_and_side_by_side(folder, weights, tmp_path):
-    options = ["--model", weights, "--strength", 0.5, "--side-by-side"]
-    assert result_of("restore", folder / NAMES[0], "-o", tmp_path / "x.tif", *options)["restored"]
+def test_one_photo_with_strength_and_side_by_side(restore, folder, weights, tmp_path):
+    options = ["--strength", 0.5, "--side-by-side"]
+    assert restore(folder / NAMES[0], "-o", "x.tif", *options, model=str(weights))["restored"]
     expected = load(str(weights)).restore(PICTURE, 0.5)
     assert Image.open(tmp_path / "x.tif").format == "TIFF"
     np.testing.assert_array_equal(read_rgb(tmp_path / "x.tif"), expected)
@@ -57,14 +57,14 @@ def test_a_bad_file_is_named_and_the_rest_are_done(folder, tmp_path):
     assert not [*tmp_path.rglob("*.partial*")]
 
 
-def test_an_existing_output_is_replaced_only_on_request(folder, tmp_path):
+def test_an_existing_output_is_replaced_only_on_request(restore, folder, tmp_path):
     output = tmp_path / "kept.png"
     output.write_bytes(b"mine")
-    command = ["restore", folder / NAMES[0], "-o", output, "--model", "dark-channel"]
-    assert_refused(clearway(*command), output, "--overwrite")
-    assert result_of(*command, "--skip-existing")["skipped"] == 1
+    command = [folder / NAMES[0], "-o", output]
+    assert f"{output}: exists; pass --overwrite" in restore(*command)["failures"][0]
+    assert restore(*command, "--skip-existing")["skipped"] == 1
     assert output.read_bytes() == b"mine"
-    assert result_of(*command, "--overwrite")["restored"] == 1
+    assert restore(*command, "--overwrite")["restored"] == 1
     assert read_rgb(output).shape == PICTURE.shape
 
 

@@ -15,7 +15,12 @@ def command(
         list[str], typer.Argument(help="Photos, videos, folders, buckets, cameras or streams.")
     ],
     output: Annotated[
-        str, typer.Option("--output", "-o", help="A folder, or for one input a file, FIFO or -.")
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A folder, or for one input a file, FIFO, - or RTSP or RTMP address.",
+        ),
     ],
     model: Annotated[
         str, typer.Option(help="default, dark-channel, clahe, a weights file or a models:/ URI.")
@@ -24,7 +29,8 @@ def command(
         float, typer.Option(help="0 changes nothing, 1 restores fully, up to 2 exaggerates.")
     ] = 1.0,
     side_by_side: Annotated[
-        bool, typer.Option("--side-by-side", help="Also save each photo beside its original.")
+        bool,
+        typer.Option("--side-by-side", help="Also save each photo or clip beside its original."),
     ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace outputs that exist. Never an input.")
@@ -58,6 +64,7 @@ def command(
         skip_existing=skip_existing,
         cluster=cluster,
         bits=bits,
+        scored=as_json,
         device=device,
     )
     with redirect_stdout(sys.stderr if output == storage.STDOUT else sys.stdout):

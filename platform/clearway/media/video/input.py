@@ -1,4 +1,4 @@
-"""Opens a file, a camera or a stream with FFmpeg, and words FFmpeg's failures."""
+"""How FFmpeg opens a file, a camera or a stream, and words for FFmpeg's failures."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ from clearway.runtime import storage
 
 TIMEOUT_SECONDS = 10.0
 # Frames pile up while FFmpeg studies a stream, by default for five seconds.
-STREAM_OPTIONS = {"analyzeduration": "1000000", "rtsp_flags": "prefer_tcp", "tls_verify": "1"}
+STREAM_OPTIONS = {"analyzeduration": "1000000", "rtsp_flags": "prefer_tcp"}
 # This makes an AVI be read by its index. Otherwise a damaged frame is passed over unnoticed.
 FILE_OPTIONS = {"fflags": "+sortdts"}
 
@@ -27,6 +27,20 @@ logging.getLogger("libav").addHandler(logging.NullHandler())
 logging.getLogger("libav").propagate = False
 
 
+def _tls_options() -> dict[str, str]:
+    # PyAV's own TLS library knows no authorities. Python's heeds SSL_CERT_FILE.
+    return {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or certifi.where()}
+
+
+def publishing_options(address: str) -> dict[str, str]:
+    """For sending to a server. To RTMP, `timeout` would mean listening for a connection."""
+    timeout = str(round(TIMEOUT_SECONDS * 1e6))
+    if sources.PUBLISH_MUXERS[sources.scheme(address)] == "rtsp":
+        return {"rtsp_transport": "tcp", "timeout": timeout} | _tls_options()
+    plain = {"rw_timeout": timeout, "flush_packets": "1", "flvflags": "no_duration_filesize"}
+    return plain | {"tcp_nodelay": "1"} | _tls_options()
+
+
 def open_container(source: str, stack: ExitStack) -> InputContainer:
     """`stack` closes whatever is opened."""
     target: Any = source
@@ -34,9 +48,10 @@ def open_container(source: str, stack: ExitStack) -> InputContainer:
     if camera := sources.camera(source):
         target, settings = camera[1], {"format": camera[0], "timeout": TIMEOUT_SECONDS}
     elif sources.is_url(source):
-        # PyAV's own TLS library knows no authorities. Python's heeds SSL_CERT_FILE.
-        trusted = {"ca_file": ssl.get_default_verify_paths().cafile or certifi.where()}
-        settings = {"container_options": STREAM_OPTIONS | trusted, "timeout": TIMEOUT_SECONDS}
+        settings = {
+            "container_options": STREAM_OPTIONS | _tls_options(),
+            "timeout": TIMEOUT_SECONDS,
+        }
     elif storage.is_local(source):
         target = storage.absolute(source)
     else:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
@@ -103,17 +103,25 @@ def _upload(uri: str, file: Path, replace: bool) -> bool:
 
 @dataclass(frozen=True)
 class Pipe:
-    descriptor: int
+    """Standard output, a FIFO or a server, which takes a video as it is made."""
+
+    address: str = field(repr=False)  # As FFmpeg knows it.
     suffix: str = ""
 
     def __str__(self) -> str:
-        """FFmpeg's name for it."""
-        return f"pipe:{self.descriptor}"
+        return self.address
+
+
+def is_pipe(destination: str) -> bool:
+    return sources.is_server(destination) or storage.is_pipe(destination)
 
 
 @contextmanager
 def open_pipe(destination: str) -> Iterator[Pipe]:
     """Waits for a FIFO's reader. Ctrl-C could not end that wait if FFmpeg did it."""
+    if sources.is_server(destination):
+        yield Pipe(destination)
+        return
     target = 1 if destination == storage.STDOUT else storage.absolute(destination)
     with storage.naming(destination):
         file = open(target, "wb", closefd=destination != storage.STDOUT)  # noqa: SIM115
@@ -121,7 +129,7 @@ def open_pipe(destination: str) -> Iterator[Pipe]:
         if file.isatty():
             raise ClearwayError(f"{destination}: is a terminal; pipe the video to a program")
         sys.stdout.flush()
-        yield Pipe(file.fileno(), sources.suffix(destination))
+        yield Pipe(f"pipe:{file.fileno()}", sources.suffix(destination))
 
 
 def playable_frames(path: Path) -> int:

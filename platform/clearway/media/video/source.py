@@ -14,6 +14,7 @@ VIDEO_SUFFIXES = {
 }
 STREAM_SCHEMES = {"rtsp", "rtsps", "rtmp", "rtmps", "rtp", "tcp", "udp"}
 WEB_SCHEMES = {"http", "https"}  # These serve files and streams alike.
+PUBLISH_MUXERS = {"rtsp": "rtsp", "rtsps": "rtsp", "rtmp": "flv", "rtmps": "flv"}
 CAMERA_DRIVERS = {"v4l2", "avfoundation", "dshow"}
 
 
@@ -24,6 +25,11 @@ def scheme(source: str) -> str:
 def is_url(source: str) -> bool:
     """Whether FFmpeg fetches `source` itself. Other URIs go through fsspec."""
     return scheme(source) in STREAM_SCHEMES | WEB_SCHEMES
+
+
+def is_server(destination: str) -> bool:
+    """Whether a video can be published there."""
+    return scheme(destination) in PUBLISH_MUXERS
 
 
 def suffix(source: str) -> str:

@@ -1,5 +1,6 @@
 """Encodes frames with the timing, colour tags, rotation and sound of their source."""
 
+import time
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -8,6 +9,7 @@ from av.video import VideoStream
 
 from clearway.media.video import source as sources
 from clearway.media.video.audio import AudioTrack
+from clearway.media.video.input import publishing_options
 from clearway.media.video.output import Pipe
 from clearway.media.video.pixels import Layout
 from clearway.media.video.reader import VideoReader, threads_within
@@ -38,7 +40,7 @@ FORMATS = {
     ".ts": MPEG_TS,
     ".mts": MPEG_TS,
 }
-WITHOUT_ROTATION = ("avi", "mpegts")
+WITHOUT_ROTATION = ("avi", "mpegts", "rtsp", "flv")
 ENCODER_OPTIONS = {
     # Without B-frames, packets keep the frames' order, so uneven timing survives any muxer.
     # Without force-cfr, which moves no frame, H.264 states the clock's rate as its frame rate.
@@ -57,6 +59,7 @@ ENCODER_OPTIONS = {
         "lag-in-frames": "0",
     },
 }
+KEY_SECONDS = 2  # The longest that a new viewer of a stream waits for a picture.
 LOOKAHEAD_FRAMES = 10
 # A process that is killed loses what is held back: a second by the encoder, and this by the muxer.
 MUXER_MILLISECONDS = 400
@@ -86,12 +89,17 @@ class VideoWriter:
             if isinstance(target, Path)
             else FORMATS.get(target.suffix, MATROSKA)
         )
+        options, self._published = MUXER_OPTIONS, sources.is_server(str(target))
+        if self._published:
+            muxer = sources.PUBLISH_MUXERS[sources.scheme(str(target))]
+            chosen = Format(muxer, "libx264", "aac", ())
+            options = options | publishing_options(str(target))
         if layout.turns and chosen.muxer in WITHOUT_ROTATION:
             raise ClearwayError(
-                f"{reader.name}: {target.suffix} cannot hold its rotation; use .mp4"
+                f"{reader.name}: {target.suffix or 'a stream'} cannot hold its rotation; use .mp4"
             )
-        self.reader, self.frames = reader, 0
-        self.container = av.open(str(target), "w", chosen.muxer, container_options=MUXER_OPTIONS)
+        self.reader, self.frames, self._began = reader, 0, 0.0
+        self.container = av.open(str(target), "w", chosen.muxer, container_options=options)
         # AVI has no timestamps, only a rate.
         self._slotted, self._slot = reader.live and chosen.muxer == "avi", -1
         if not reader.live:  # A stream's description may quote its URL.
@@ -119,12 +127,16 @@ class VideoWriter:
             fits = track.codec.canonical_name in chosen.audio_copied
             recoder = None if fits else chosen.audio_encoder
             self._tracks[track.index] = AudioTrack(track, self.container, recoder, reader.origin)
+        self._refusal: av.FFmpegError | None = None
         self._durations: dict[int | None, int] = {}
         self.container.container_options["movflags"] = self._mp4_flags(isinstance(target, Pipe))
 
     def _limit_delay(self) -> None:
         encoder = self.stream.codec_context
-        if self.reader.live:  # Its frames may be dropped, so a few of them can span a long time.
+        if self._published:
+            encoder.gop_size = max(1, round(KEY_SECONDS * self.reader.rate))
+        # A live source's frames may be dropped, so a few of them can span a long time.
+        if self.reader.live or self._published:
             encoder.thread_type = "SLICE"
             encoder.options["tune"] = "zerolatency"
         else:
@@ -150,6 +162,9 @@ class VideoWriter:
 
     def write(self, frame: av.VideoFrame) -> None:
         frame.time_base = self.reader.time_base
+        if self._published and not self.reader.live:  # Viewers watch a file in real time.
+            self._began = self._began or time.monotonic() - frame.time
+            time.sleep(max(0, self._began + frame.time - time.monotonic()))
         if self._slotted:
             due = round(frame.time * self.reader.rate)
             if self._slot > due + 1:  # The source is faster than it said.
@@ -157,7 +172,13 @@ class VideoWriter:
             self._slot = max(due, self._slot + 1)
             frame.time_base, frame.pts, frame.duration = 1 / self.reader.rate, self._slot, 1
         self._durations[frame.pts] = frame.duration
-        self._encode(frame)
+        if self._refusal:  # Each further frame would connect again, and servers lock users out.
+            raise self._refusal
+        try:
+            self._encode(frame)
+        except av.FFmpegError as error:
+            self._refusal = error if self._published else None
+            raise
         self.frames += 1
 
     def close(self) -> None:

@@ -5,8 +5,9 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 import clearway
+from clearway.media.video.source import is_server, is_video, label
 from clearway.runtime import storage
-from clearway.workflows.restore.plan import Existing, plan_restore
+from clearway.workflows.restore.plan import Existing, Plan, Task, plan_restore
 
 if TYPE_CHECKING:
     from clearway.workflows.restore.job import Summary
@@ -23,13 +24,19 @@ def restore(
     skip_existing: bool,
     cluster: bool,
     bits: int | None,
+    scored: bool,
     device: str | None,
 ) -> "Summary":
+    if is_server(output):
+        if len(inputs) > 1 or not is_video(inputs[0]) or side_by_side or cluster:
+            cause = "takes one video or camera, without --side-by-side or --cluster"
+            raise clearway.ClearwayError(f"{label(output)}: {cause}")
+        return _publish(inputs[0], output, model, strength, device)
     if cluster and storage.is_pipe(output):
         raise clearway.ClearwayError(f"{output}: a cluster cannot write to a pipe")
     skip = skip_existing or (cluster and not overwrite)
     existing: Existing = "skip" if skip else "overwrite" if overwrite else "refuse"
-    plan = plan_restore(inputs, output, existing, side_by_side, bits)
+    plan = plan_restore(inputs, output, existing, side_by_side, bits, scored)
 
     # These import torch, for which a mistyped path should not wait.
     from clearway.restoration.restorer import check_strength
@@ -50,3 +57,12 @@ def restore(
     # After Ctrl-C, no queued file is begun.
     with closing(receipts.recording(outcomes)) as recorded, closing(outcomes):
         return run_plan(plan, recorded)
+
+
+def _publish(
+    source: str, address: str, model: str, strength: float, device: str | None
+) -> "Summary":
+    from clearway.workflows.restore.job import restore_files, run_plan
+
+    plan = Plan(address, one_file=True, tasks=[Task(source, address)])
+    return run_plan(plan, restore_files(clearway.load(model, device), plan.tasks, strength))

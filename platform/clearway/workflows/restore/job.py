@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
     failure: str | None = None
     video: dict[str, Any] | None = None
     destination: str = ""
+    photo: dict[str, Any] | None = None
 
 
 Outcomes = Generator[Outcome, None, None]
@@ -28,6 +29,7 @@ class Summary:
     restored: int = 0
     skipped: int = 0
     failures: list[str] = field(default_factory=list)
+    photos: list[dict[str, Any]] = field(default_factory=list)
     videos: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, outcome: Outcome) -> None:
@@ -36,6 +38,7 @@ class Summary:
             console.print(f"error: {self.failures[-1]}")
         else:
             self.restored += 1
+            self.photos += [outcome.photo] if outcome.photo else []
             self.videos += [outcome.video] if outcome.video else []
 
     def as_json(self) -> dict[str, Any]:
@@ -50,16 +53,30 @@ class Summary:
 def restore_files(restorer: Restorer, tasks: Sequence[Task], strength: float) -> Outcomes:
     """An outcome for each task, photos first. The plan has settled what may be replaced."""
     photos = [task for task in tasks if not is_video(task.source)]
-    with closing(restore_photos(restorer, photos, strength)) as failures:
-        for task, failure in zip(photos, failures, strict=True):
-            yield Outcome(failure, destination=task.destination)
+    with closing(restore_photos(restorer, photos, strength)) as results:
+        for task, result in zip(photos, results, strict=True):
+            if isinstance(result, str):
+                yield Outcome(result, destination=task.destination)
+            else:
+                names = {
+                    "input": storage.label(task.source),
+                    "output": storage.label(task.destination),
+                }
+                scores = names | result.as_json() if result else None
+                yield Outcome(destination=task.destination, photo=scores)
     for task in (task for task in tasks if is_video(task.source)):
-        from clearway.video import restore_video  # Photos alone need not load PyAV.
+        # Photos alone need not load PyAV.
+        from clearway.media.video.side_by_side import write_side_by_side
+        from clearway.video import restore_video
 
         try:
             report = restore_video(
                 restorer, task.source, task.destination, strength=strength, overwrite=task.replace
             )
+            if task.side_by_side and not report["live"]:
+                write_side_by_side(task.source, task.destination, task.side_by_side, task.replace)
+            elif task.side_by_side:
+                console.print(f"{report['input']}: is live, so it gets no side-by-side video")
         except Exception as error:
             yield Outcome(failure_of(task, error), destination=task.destination)
         else:

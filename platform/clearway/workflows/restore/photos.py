@@ -11,6 +11,8 @@ import numpy as np
 from clearway.media.photos import Photo, encode_photo, format_of, read_photo
 from clearway.media.photos.bit_depth import with_known_depth
 from clearway.media.photos.photo import Unsupported
+from clearway.restoration.conditions import Conditions, measure_conditions
+from clearway.restoration.photos import restored_pixels
 from clearway.restoration.restorer import Restorer
 from clearway.runtime import storage
 from clearway.runtime.memory import expect_mixed_sizes, is_out_of_memory
@@ -37,26 +39,12 @@ def write_photo(photo: Photo, source: str, destination: str, replace: bool = Tru
     storage.write_bytes(destination, encode_photo(photo, format, destination), replace=replace)
 
 
-def restored_pixels(restorer: Restorer, photo: Photo, strength: float) -> np.ndarray:
-    """Where a map has no data it stays empty, and is not taken for darkness."""
-    missing, colours = photo.missing, photo.colours
-    if missing is None or not missing.any():
-        return restorer.restore(photo.pixels, strength)
-    if missing.all():
-        return photo.pixels
-    filled = photo.pixels.copy()
-    filled[missing, :colours] = photo.colour.mean((0, 1), np.float64, where=~missing[..., None])
-    restored = restorer.restore(filled, strength)
-    restored[missing, :colours] = 0
-    return restored
-
-
 def restore_photos(
     restorer: Restorer, tasks: Iterable[Task], strength: float = 1.0
-) -> Generator[str | None, None, None]:
-    """Yields for each task, in order, why it failed, or None."""
+) -> Generator[Conditions | str | None, None, None]:
+    """Yields for each task, in order, why it failed, or else its scores if it wants them."""
 
-    def restore(task: Task) -> None:
+    def restore(task: Task) -> Conditions | None:
         photo = read_photo(task.source)
         try:
             photo = with_known_depth(photo, task.bits)
@@ -70,13 +58,13 @@ def restore_photos(
             write_photo(both, task.source, task.side_by_side, task.replace)
         # Written last, so that a rerun can take it as proof that the task is done.
         write_photo(photo.with_pixels(pixels), task.source, task.destination, task.replace)
+        return measure_conditions(photo.pixels) if task.scored else None
 
-    def attempt(task: Task) -> str | None:
+    def attempt(task: Task) -> Conditions | str | None:
         try:
-            restore(task)
+            return restore(task)
         except Exception as error:
             return failure_of(task, error)
-        return None
 
     remaining = iter(tasks)
     with ThreadPoolExecutor(1) as network, ThreadPoolExecutor(THREADS) as files:

@@ -22,6 +22,7 @@ class Task(NamedTuple):
     side_by_side: str | None = None
     replace: bool = False  # Else a file that appears there meanwhile is kept.
     bits: int | None = None
+    scored: bool = False  # Whether to measure a photo's fog and darkness.
 
     @property
     def outputs(self) -> list[str]:
@@ -83,7 +84,8 @@ def sizes_present(outputs: Iterable[str], plan: Plan) -> dict[str, int]:
 def names_one_file(inputs: Sequence[str], output: str) -> bool:
     """Whether `output` is a file rather than a folder. What cannot be either is refused."""
     if is_url(output):
-        raise ClearwayError(f"{label(output)}: the output must be a file, a folder or a bucket")
+        cause = "the output must be a file, a folder, a bucket, or an RTSP or RTMP address"
+        raise ClearwayError(f"{label(output)}: {cause}")
     alone = len(inputs) == 1 and not is_folder(inputs[0])
     if storage.is_pipe(output):
         if not alone:
@@ -166,6 +168,7 @@ def plan_restore(
     existing: Existing = "refuse",
     side_by_side: bool = False,
     bits: int | None = None,
+    scored: bool = False,
 ) -> Plan:
     # A web address is asked once only: each request may take a snapshot, or use up a link.
     unasked = len(inputs) > 1 or is_stream(inputs[0]) or storage.is_web(inputs[0])
@@ -174,6 +177,8 @@ def plan_restore(
     plan = Plan(output, names_one_file(inputs, output))
     if side_by_side and storage.is_pipe(output):
         raise ClearwayError(f"{output}: --side-by-side makes two files, and a pipe takes one")
+    if side_by_side and any(is_stream(each) and not storage.is_web(each) for each in inputs):
+        raise ClearwayError("--side-by-side takes clips; `clearway serve` compares a live camera")
     nested = any(is_inside(output, each) for each in inputs)
     nested &= storage.identity(output) not in map(storage.identity, inputs)
     tasks, protected, replace = [], [], existing == "overwrite"
@@ -182,11 +187,8 @@ def plan_restore(
         if nested and not named and is_inside(source, output):
             # Probably an earlier run's result, but it may be an original.
             protected += [source] if replace else []
-        elif is_video(source):
-            tasks.append(Task(source, destination, None, replace))
-        elif named or is_photo(source):
-            beside = side_by_side_name(destination) if side_by_side else None
-            tasks.append(Task(source, destination, beside, replace, bits))
+        elif named or is_photo(source) or is_video(source):
+            tasks.append(Task(source, destination, None, replace, bits, scored))
         else:
             plan.ignored.append(source)
     if not tasks:
@@ -194,6 +196,8 @@ def plan_restore(
             "; ".join(plan.refused or [f"{', '.join(inputs)}: holds no photos or video"])
         )
     tasks = tasks if plan.one_file else [*with_writable_videos(tasks)]
+    if side_by_side:
+        tasks = [task._replace(side_by_side=side_by_side_name(task.destination)) for task in tasks]
     if output != storage.STDOUT:
         check_safe(tasks, [*protected, *(task.source for task in tasks)])
 
