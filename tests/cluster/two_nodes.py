@@ -26,7 +26,8 @@ def main(second_home):
         while True:
             node = cluster.add_node()
             pids = [raylet(each).pid for each in (head, node)]
-            print(json.dumps({"dashboard": f"http://{head.webui_url}", "pids": pids}), flush=True)
+            places = {"dashboard": f"http://{head.webui_url}", "address": cluster.address}
+            print(json.dumps({**places, "second": node.node_id, "pids": pids}), flush=True)
             raylet(node).wait()
 
 

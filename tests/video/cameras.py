@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import count
@@ -17,6 +18,7 @@ from cluster.servers import Server, program
 from video.clips import panning
 
 USER, PASSWORD = "operator", "hunter2"
+STILL = panning(1)[0]
 
 
 def self_signed(folder):
@@ -65,25 +67,34 @@ class MediaMtx(Server):
         return f"{scheme}://{USER}:{password}@127.0.0.1:{port}/{path}{playlist}{query}"
 
     @contextmanager
-    def camera(self, path, rate=25, key_seconds=1, uneven=False):
-        """Yields an event that unplugs the camera. An `uneven` one stamps frames a little late."""
+    def camera(self, path, rate=25, key_seconds=1, uneven=False, pictures=None):
+        """Yields an event that unplugs the camera. An `uneven` one stamps frames a little late.
+
+        `pictures` gives the picture for a frame's number.
+        """
         unplugged, ready = threading.Event(), threading.Event()
 
         def publish():
             options = {"rtsp_transport": "tcp"}
-            with av.open(self.address("rtsp", path), "w", "rtsp", options) as output:
+            with (
+                suppress(av.FFmpegError),
+                av.open(self.address("rtsp", path), "w", "rtsp", options) as output,
+            ):
                 # Such a stream states the rate of its clock, and none for its frames.
                 encoding = {"preset": "ultrafast", "g": str(rate * key_seconds)}
-                settings = {"width": 96, "height": 64, "time_base": Fraction(1, 90000)}
+                encoding |= {"tune": "zerolatency"} if pictures else {}
+                shown = pictures or (lambda _: STILL)
+                height, width = shown(0).shape[:2]
+                settings = {"width": width, "height": height, "time_base": Fraction(1, 90000)}
                 stream = output.add_stream("libx264", rate, encoding, **settings)
-                picture, random = panning(1)[0], Random(0)
+                random, began = Random(0), time.monotonic()
                 for number in count():
-                    frame = av.VideoFrame.from_ndarray(picture)
+                    frame = av.VideoFrame.from_ndarray(shown(number))
                     frame.pts = int((number + uneven * random.uniform(0, 0.6)) * 90000 / rate)
                     for packet in stream.encode(frame):
                         output.mux(packet)
                         ready.set()
-                    if unplugged.wait(1 / rate):
+                    if unplugged.wait(began + (number + 1) / rate - time.monotonic()):
                         break
 
         (thread := threading.Thread(target=publish, daemon=True)).start()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-COMMANDS = ("bench", "evaluate", "export", "promote", "restore")
+COMMANDS = ("bench", "evaluate", "export", "promote", "restore", "serve")
 Networks = Annotated[
     list[str] | None,
     typer.Option(metavar="MODULE:CLASS", help="A network of your own that the weights may import."),

@@ -1,5 +1,11 @@
-"""The entry point that every registered model's stored code imports. It must never move."""
+"""Live cameras and HTTP, and `ServedModel`, which the code of every registered version imports."""
 
-from clearway.serving.model import ServedModel
+from typing import Any
 
-__all__ = ["ServedModel"]
+
+def __getattr__(name: str) -> Any:
+    if name != "ServedModel":
+        raise AttributeError(name)
+    from clearway.serving.model import ServedModel  # It needs MLflow, and cameras do not.
+
+    return ServedModel

@@ -15,15 +15,13 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 
 import clearway
 from clearway.media import photos
-from clearway.media.photos import Photo, decode_photo
+from clearway.media.photos import Photo
 from clearway.registry.versions import WEIGHTS_KEY
+from clearway.serving.photos import MAX_FILE_BYTES, MAX_REQUEST_PIXELS, cost_of, decode_within
 from clearway_models.errors import ClearwayError
 
 MAX_PICTURES = 64
-MAX_FILE_BYTES = 64 * 2**20
-MAX_REQUEST_PIXELS = 50_000_000
 MAX_JSON_PIXELS = 10_000_000  # As JSON numbers, a pixel takes a hundred bytes of memory.
-LEAST_SIDE = 32  # Networks pad a thinner picture, so it costs as much as one this wide.
 EXPECTED = "send a list of base64 photo files, or an (N, H, W, 3) array of integers from 0 to 255"
 
 
@@ -49,26 +47,20 @@ def as_arrays(items: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
     if limited:
         _check_count(items)
     arrays = [_as_array(item, f"picture {number}") for number, item in enumerate(items, 1)]
-    if limited and sum(map(_cost, arrays)) > MAX_JSON_PIXELS:
+    if limited and sum(cost_of(each.shape) for each in arrays) > MAX_JSON_PIXELS:
         limit = f"{MAX_JSON_PIXELS / 1e6:g} megapixels"
         raise ClearwayError(f"the array is larger than the limit of {limit}; send photo files")
     return arrays
 
 
 def decoded(items: Sequence[Any]) -> list[Photo]:
-    """A small file can hold a huge picture, so each header is checked against what is left."""
     _check_count(items)
     photos: list[Photo] = []
     pixels_left = MAX_REQUEST_PIXELS
     for number, item in enumerate(items, 1):
         name = f"picture {number}"
-        photos.append(decode_photo(_file_bytes(item, name), name, pixels_left))
-        pixels_left -= _cost(photos[-1].pixels)
-        if pixels_left < 0:
-            raise ClearwayError(
-                f"{name}: is past the limit of {MAX_REQUEST_PIXELS / 1e6:g} megapixels a request, "
-                f"in which a side counts as {LEAST_SIDE} at least"
-            )
+        photos.append(decode_within(_file_bytes(item, name), name, pixels_left))
+        pixels_left -= cost_of(photos[-1].pixels.shape)
     return photos
 
 
@@ -77,10 +69,6 @@ def _check_count(items: Sequence[Any] | np.ndarray) -> None:
         raise ClearwayError(
             f"{len(items)} pictures are more than the limit of {MAX_PICTURES} a request"
         )
-
-
-def _cost(picture: np.ndarray) -> int:
-    return max(picture.shape[0], LEAST_SIDE) * max(picture.shape[1], LEAST_SIDE)
 
 
 def _as_array(item: Any, name: str) -> np.ndarray:

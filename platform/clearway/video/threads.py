@@ -86,11 +86,13 @@ class Behind:
             self._pending.popleft().result()
 
 
-def paced(items: Iterable[Item], seconds_of: Callable[[Item], float]) -> Iterator[Item]:
+def paced(
+    items: Iterable[Item], seconds_of: Callable[[Item], float], speed: float = CATCH_UP
+) -> Iterator[Item]:
     """Spreads out items that arrive in bursts, as HLS segments do, so that they are not late."""
     due, previous = 0.0, 0.0
     for item in items:
-        pause = min(seconds_of(item) - previous, LONGEST_PAUSE_SECONDS) / CATCH_UP
+        pause = min(seconds_of(item) - previous, LONGEST_PAUSE_SECONDS) / speed
         now = time.monotonic()
         due, previous = max(due + pause, now), seconds_of(item)
         time.sleep(due - now)

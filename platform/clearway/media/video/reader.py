@@ -4,7 +4,7 @@ import errno
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, islice
@@ -86,11 +86,12 @@ class VideoReader:
         self.origin = Fraction(0)  # The source's time that becomes zero. The first frame sets it.
         self.audio_streams = [s for s in container.streams.audio if s.codec_context is not None]
         self.audio_packets: deque[av.Packet] = deque()
+        self._forgiving = self.live
         self.faults = 0  # Damage passed over in a live source.
         self.first_gap: str | None = None  # When the first frame is missing from an even rate.
         self.deinterlacer = Deinterlacer()
         self._clock = Clock(self.time_base)
-        self._packets: Iterator[av.Packet] = container.demux(self.stream, *self.audio_streams)
+        self.packets: Iterator[av.Packet] = container.demux(self.stream, *self.audio_streams)
         self._first_key: int | None = None  # The decoding time of the first key frame.
         self._starts_midway = False  # Frames come before that one, and may not be decodable.
         self.rate = self._frame_rate()
@@ -108,19 +109,25 @@ class VideoReader:
     def frames(self) -> Iterator[av.VideoFrame]:
         return self.deinterlacer(self._stored_frames())
 
+    def frames_of(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        """For a caller that draws `self.packets` itself, and may skip some. Passes over damage."""
+        self._forgiving, self._complaint = True, None
+        decoded = (frame for each in chain(packets, [None]) for frame in self._decoded(each))
+        return self.deinterlacer(decoded)
+
     def _frame_rate(self) -> Fraction:
         stated = self.stream.average_rate or self.stream.guessed_rate
         if not self.live or self._timed_here or (stated and stated < CLOCK_RATE):
             return stated or USUAL_RATE
         ahead, ticks = [], []
-        for packet in islice(self._packets, MOST_PACKETS_AHEAD):
+        for packet in islice(self.packets, MOST_PACKETS_AHEAD):
             ahead.append(packet)
             if packet.stream is self.stream and packet.pts is not None:
                 ticks.append(packet.pts)
                 seconds = (max(ticks) - min(ticks)) * self.time_base
                 if len(ticks) >= MEASURED_FRAMES and seconds >= MEASURED_SECONDS:
                     break
-        self._packets = chain(ahead, self._packets)
+        self.packets = chain(ahead, self.packets)
         return measured_rate(ticks, self.time_base) or USUAL_RATE
 
     def _stored_frames(self) -> Iterator[av.VideoFrame]:
@@ -143,7 +150,7 @@ class VideoReader:
         count = 0
         while True:
             with av.logging.Capture() as logs:
-                packet = next(self._packets, None)
+                packet = next(self.packets, None)
             if complaint := complaint_of(self.container.format.name, logs):
                 self._fault(BadContainer(complaint))
             if packet is None:
@@ -226,6 +233,6 @@ class VideoReader:
         return float((self._clock.end - self._clock.first) * self.time_base)
 
     def _fault(self, error: Exception) -> None:
-        if not self.live:
+        if not self._forgiving:
             raise error
         self.faults += 1

@@ -1,0 +1,5 @@
+"""The same as `clearway serve`."""
+
+from _launch import launch
+
+launch("serve")
