@@ -1,6 +1,7 @@
 # From the repository's root:
 #   docker build -f infra/Dockerfile --target cpu -t clearway:cpu .
 #   docker build -f infra/Dockerfile --target cuda -t clearway:cuda .
+#   docker build -f infra/Dockerfile --target serve -t clearway:serve .   (no training stack)
 FROM python:3.11-slim-bookworm AS base
 # torch.compile needs a compiler, and KubeRay's probes need wget.
 # hadolint ignore=DL3008
@@ -22,6 +23,19 @@ ENV RAY_USAGE_STATS_ENABLED=0 \
 # A job that uploads no working directory runs here.
 WORKDIR /opt/clearway
 COPY constraints.txt ./
+
+FROM python:3.11-slim-bookworm AS serve
+ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/opt/clearway/constraints.txt PYTHONUNBUFFERED=1
+WORKDIR /opt/clearway
+COPY constraints.txt infra/serve-requirements.txt ./
+# hadolint ignore=DL3013
+RUN useradd --create-home --uid 1000 clearway \
+    && pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch \
+    && pip install --no-cache-dir --requirement serve-requirements.txt
+COPY . .
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir --no-deps --editable .
+USER 1000
 
 FROM base AS cuda
 # These wheels bring CUDA with them; the host needs only its driver and the container toolkit.

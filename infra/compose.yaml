@@ -1,4 +1,4 @@
-# Ray, MLflow on PostgreSQL, S3 and the sweep dashboard on one machine. See docs/cluster.md.
+# Ray, MLflow on PostgreSQL, S3, the sweep dashboard and cameras on one machine. See docs/cluster.md.
 name: clearway
 
 x-storage: &storage
@@ -106,6 +106,22 @@ services:
     command: [ray, start, --block, "--address=ray-head:6379"]
     depends_on: {ray-head: {condition: service_healthy}}
 
+  # Only on request: docker compose --profile serve up serve. See docs/serving.md.
+  serve:
+    <<: *clearway
+    build: {context: .., dockerfile: infra/Dockerfile, target: serve}
+    profiles: [serve]
+    command: [clearway, serve, /site/cameras.yaml, --host=0.0.0.0]
+    environment:
+      <<: *storage
+      MLFLOW_TRACKING_URI: http://mlflow:5000
+      CLEARWAY_TOKEN: ${CLEARWAY_TOKEN:-} # Without it, the server refuses to start.
+    env_file: [{path: site/passwords.env, required: false, format: raw}]
+    volumes: [./site:/site:ro, serve:/home/clearway]
+    ports: ["127.0.0.1:8090:8090"]
+    restart: unless-stopped
+    stop_grace_period: 30s
+
 configs:
   s3-identities:
     content: |
@@ -121,3 +137,4 @@ configs:
 volumes:
   postgres:
   s3:
+  serve:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import stat
 import subprocess
+from configparser import ConfigParser
 from urllib.parse import urlsplit
 
 import kubernetes_validate
@@ -35,7 +36,8 @@ def infra(tmp_path):
 
 
 def compose(infra):
-    return run(program("docker-compose"), "-f", infra / "compose.yaml", "config", "--format=json")
+    file = ["-f", infra / "compose.yaml", "--profile=serve"]
+    return run(program("docker-compose"), *file, "config", "--format=json")
 
 
 def test_the_dockerfile_passes_hadolint():
@@ -47,7 +49,7 @@ def test_compose_has_no_default_secret(infra):
     assert run(infra / "make-env").returncode == 0
     made = (infra / ".env").read_text()
     assert stat.S_IMODE((infra / ".env").stat().st_mode) == 0o600
-    assert len({line.partition("=")[2] for line in made.splitlines()}) == len(SECRETS)
+    assert len({line.partition("=")[2] for line in made.splitlines()}) == len(SECRETS) + 1
     assert run(infra / "make-env").returncode != 0 and (infra / ".env").read_text() == made
     for name in SECRETS:
         (infra / ".env").write_text(made.replace(f"{name}=", "UNUSED="))
@@ -61,9 +63,22 @@ def test_compose_publishes_on_loopback_only(infra):
     assert done.returncode == 0, done.stderr
     services = json.loads(done.stdout)["services"]
     ports = [port for service in services.values() for port in service.get("ports", [])]
-    assert {port["target"] for port in ports} == {5000, 8080, 8265, 8333}
+    assert {port["target"] for port in ports} == {5000, 8080, 8090, 8265, 8333}
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
     assert all(services[n]["environment"]["RAY_AUTH_TOKEN"] for n in ("ray-head", "ray-worker"))
+
+
+def test_the_service_and_the_unit_run_a_command_that_exists(infra):
+    run(infra / "make-env")
+    service = json.loads(compose(infra).stdout)["services"]["serve"]
+    assert len(service["environment"]["CLEARWAY_TOKEN"]) >= 16
+    unit = ConfigParser(strict=False)
+    unit.read(INFRA / "clearway.service")
+    serve = typer.main.get_command(build_app()).commands["serve"]
+    for _, verb, *arguments in (service["command"], shlex.split(unit["Service"]["ExecStart"])):
+        given = serve.make_context(verb, arguments).params
+        assert (verb, given["port"]) == ("serve", 8090) and given["file"].endswith("cameras.yaml")
+    assert given["host"] == "127.0.0.1"
 
 
 def test_the_pods_fit_the_kubernetes_schema():
