@@ -16,6 +16,7 @@ SUITES = {
     "array": ("frames:rows", "a uint8 array in and out"),
     "folder": ("folder:rows", "a folder of mixed-size JPEGs, and each stage of it alone"),
     "video": ("video:rows", "a clip from file to file, beside its codecs alone"),
+    "cameras": ("cameras:rows", "how many cameras `serve` carries, and with what delay"),
 }
 IN_THE_REPOSITORY = ("training", "startup", "simulation", "train", "sweep")
 

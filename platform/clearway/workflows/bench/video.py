@@ -41,10 +41,12 @@ def there_and_back(items: list[Any], count: int) -> Iterator[Any]:
     return islice(cycle(items + items[-2:0:-1]), count)
 
 
-def write_sample(path: str, frames: Iterable[av.VideoFrame], size: Size, count: int) -> None:
+def write_sample(
+    path: str, frames: Iterable[av.VideoFrame], size: Size, count: int, rate: int = RATE
+) -> None:
     held = [frame.reformat(*size, "yuv420p") for frame in islice(frames, HELD_FRAMES)]
     with av.open(path, "w") as file:
-        stream = file.add_stream("libx264", RATE, {"preset": "veryfast", "crf": "20"})
+        stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
         stream.width, stream.height, stream.thread_type = *size, "AUTO"
         for number, frame in enumerate(there_and_back(held, count)):
             frame.pts, frame.time_base, frame.pict_type = (
