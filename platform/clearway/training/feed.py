@@ -1,8 +1,10 @@
 """Batches in a seeded order. The step number alone says where a run stands in its data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import lru_cache
-from itertools import count, islice
+from itertools import chain, count, islice
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -16,8 +18,12 @@ from clearway.datasets.shards import DEPTH_UNIT, Planes
 from clearway.runtime.records import seed_of
 from clearway.training.data import Chunk, TrainingData, image_names
 from clearway.training.worker import Worker
+from clearway.video.threads import Ahead
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.views import cut_views
+
+READ, READERS = methodcaller("read"), 8
+CPU_GROUP_PIXELS = 8 * 256**2
 
 
 class Pool(NamedTuple):
@@ -45,13 +51,32 @@ def _shuffled(length: int, *seed: int) -> np.ndarray:
 
 
 class Feed:
-    def __init__(self, config: Config, data: TrainingData, worker: Worker, mapper: Mapper) -> None:
-        self.config, self.data, self.worker, self.mapper = config, data, worker, mapper
+    def __init__(self, config: Config, data: TrainingData, worker: Worker, stream: Mapper) -> None:
+        self.config, self.data, self.worker, self.stream = config, data, worker, stream
         self.slots = np.arange(worker.rank, config.train.batch, worker.size)  # Ours, in each batch.
         self.names = image_names(config)
         self.budget = config.train.memory_gb * 2**30
         self.resident = data.fits_in_memory(config) or len(data.train) < worker.size
-        self.prepare: Callable[..., dict[str, Tensor]] = self._prepare
+        self.prepare: Callable[..., dict[str, Tensor]] = (
+            self._prepare if worker.on_gpu else self._prepare_in_groups
+        )
+
+    @contextmanager
+    def running(self, start: int) -> Iterator[Iterator[dict[str, Tensor]]]:
+        """`batches`. On a CPU a thread makes them ahead, in the gaps that a step leaves."""
+        if self.worker.on_gpu:
+            yield self.batches(start)
+            return
+
+        def on_fewer_threads() -> Iterator[dict[str, Tensor]]:
+            torch.set_num_threads(max(1, torch.get_num_threads() // 2))  # For the calling thread.
+            yield from self.batches(start)
+
+        with closing(Ahead(on_fewer_threads())) as ahead:
+            try:
+                yield iter(ahead)
+            finally:
+                torch.set_num_threads(torch.get_num_threads())  # New threads take the last one set.
 
     def batches(self, start: int) -> Iterator[dict[str, Tensor]]:
         """This worker's part of every batch from step `start` on."""
@@ -61,6 +86,12 @@ class Feed:
             seeds = first_seed + step * self.config.train.batch + self.slots
             orders = torch.from_numpy(np.column_stack([pool.layout[rows], seeds]))
             yield self.prepare(pool.planes, orders.to(self.worker.device, non_blocking=True))
+
+    def _prepare_in_groups(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
+        """A stage that one sample has drawn copies its whole group, so a CPU takes small ones."""
+        size = max(1, CPU_GROUP_PIXELS // self.config.train.crop**2)
+        groups = [self._prepare(planes, each) for each in orders.split(size)]
+        return {role: torch.cat([group[role] for group in groups]) for role in groups[0]}
 
     def _prepare(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
         train, seeds = self.config.train, orders[:, 3]
@@ -75,12 +106,10 @@ class Feed:
             for role, levels in views.items()
         }
 
-    def _read(self, chunks: Sequence[Chunk]) -> Iterator[list[Planes]]:
-        return iter(self.mapper(methodcaller("read"), chunks))
-
     def _from_memory(self, start: int) -> Iterator[tuple[Pool, np.ndarray]]:
         """Each worker holds the whole set, so the batches are the same at any worker count."""
-        pool = Pool.of(self._read(self.data.train), self.worker.device)
+        with ThreadPoolExecutor(READERS) as threads:
+            pool = Pool.of(threads.map(READ, self.data.train), self.worker.device)
         rows = len(pool.layout)
         for step in count(start):
             places = (divmod(step * self.config.train.batch + slot, rows) for slot in self.slots)
@@ -112,7 +141,7 @@ class Feed:
                 if skip >= batches:
                     skip -= batches
                     continue
-                reader = reader or self._read([chunk for each in windows[index:] for chunk in each])
+                reader = reader or iter(self.stream(READ, [*chain(*windows[index:])]))
                 pool = Pool.of(islice(reader, len(window)), self.worker.device)
                 order = _shuffled(rows, self.config.seed, epoch, index, self.worker.rank)
                 for picked in np.resize(order, (batches, size))[skip:]:

@@ -1,5 +1,6 @@
 """Trains every run and seed of an experiment, then compares them."""
 
+import json
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -7,14 +8,17 @@ from typing import Any
 from clearway.cluster.session import ray_session
 from clearway.config.experiments import Experiment
 from clearway.config.recipes import changed
+from clearway.config.schema import Config
 from clearway.datasets.building import Plan, plan_dataset
 from clearway.datasets.likeness import file_digests, found_among
 from clearway.evaluation.cases import dataset_cases
-from clearway.evaluation.comparison import compare
+from clearway.evaluation.comparison import as_markdown, compare
 from clearway.restoration.loading import read_weights
+from clearway.runtime import storage
 from clearway.runtime.devices import choose_device
 from clearway.runtime.records import digest
 from clearway.training.learner import build_objective
+from clearway.training.runs import DATASET, as_begun, describe, run_name, runs_named, runs_root
 from clearway.workflows.inputs import check_enough
 from clearway.workflows.request import DataOptions
 from clearway.workflows.simulate import simulate
@@ -33,6 +37,16 @@ def _check_unseen(folder: str, test: Plan, training: Plan) -> None:
         raise ClearwayError(f"--test {folder}: these are training photos too: {some(seen)}")
 
 
+def run_for(config: Config, fingerprint: str) -> str:
+    """The name of the run that has these settings and data, from any release, or else a new one."""
+    stem = config.name[:80]
+    for run in runs_named(runs_root(), f"{stem}-"):
+        same_data = run.settings.get(DATASET) == fingerprint
+        if same_data and not run.differences(describe(as_begun(config, run), None)):
+            return run.name
+    return f"{stem}-{digest(config.model_dump(), fingerprint)[:8]}"
+
+
 def ablate(
     experiment: Experiment,
     options: DataOptions,
@@ -40,7 +54,7 @@ def ablate(
     seeds: int,
     workers: int | None,
 ) -> dict[str, Any]:
-    """A run is named after its settings and data, so a rerun trains only what is missing."""
+    """Writes the table that it returns. A rerun trains only what is missing."""
     for config in experiment.configs.values():
         build_objective(config)
     plan = plan_dataset(experiment.dataset, str(options.photos), options.depth, options.dataset)
@@ -59,7 +73,13 @@ def ablate(
         for offset, weights in enumerate(trained):
             for run, unseeded in experiment.configs.items():
                 config = changed(unseeded, {"seed": unseeded.seed + offset})
-                name = f"{config.name[:80]}-{digest(config.model_dump(), fingerprint)[:8]}"
+                name = run_for(config, fingerprint)
                 result = train(config, DataOptions(dataset=plan.uri), None, name, workers)
                 weights[run] = read_weights(result["weights"])
-    return compare(experiment.rows, trained, sets, choose_device(None))
+
+    stem = storage.join(storage.state_root(), "experiments", run_name(None, experiment.name))
+    table = compare(experiment.rows, trained, sets, choose_device(None))
+    table |= {"steps": config.train.steps, "seeds": seeds, "table": f"{stem}.md"}
+    storage.write_bytes(f"{stem}.md", as_markdown(table).encode())
+    storage.write_bytes(f"{stem}.json", json.dumps(table, indent=1).encode())
+    return table
