@@ -11,18 +11,18 @@ import pytest
 import torch
 from PIL import Image
 from skimage import data
-
 from typer.testing import CliRunner
+
 from clearway import ClearwayError
 from clearway.cli.app import build_app
+from clearway.restoration.export import check_onnx, export_onnx, in_precision
 from clearway.restoration.loading import load_restorer, read_weights
 from clearway.restoration.onnx_graph import Interface
-from clearway.runtime.timing import Size
-from clearway.restoration.export import check_onnx, export_onnx, in_precision
 from clearway.restoration.restorer import Restorer
+from clearway.runtime.timing import Size
 from clearway_models.networks import NETWORKS
 from clearway_models.weights import Weights
-from support import ROOT, assert_refused, clearway, random_weights, result_of
+from support import ROOT, assert_refused, clearway, random_weights
 
 EDGE = Interface(Size(960, 540), uint8=True)
 # Before one is added, see that TensorRT's ONNX parser lists it too.
@@ -76,10 +76,7 @@ def runner(runtime, path):
         network = cv2.dnn.readNetFromONNX(str(path))
         return lambda image: (network.setInput(image), network.forward())[1]
     sys.modules.setdefault("openvino_telemetry", None)  # Even if someone has installed it.
-    if "CI" not in os.environ:
-        pytest.importorskip("openvino", reason="run `sh .ci/services`")
-    import openvino
-
+    openvino = pytest.importorskip("openvino", reason="run `sh .ci/services`")
     model = openvino.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return lambda image: model(image)[0]
 

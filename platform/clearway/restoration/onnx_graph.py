@@ -52,7 +52,8 @@ class Preparing(nn.Module):
         self.interface, self.reducing = interface, reducing
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        unit = image.permute(0, 3, 1, 2).float() / 255 if self.interface.uint8 else image
+        # TensorRT has uint8 only at the input and the output, so the casts are outermost.
+        unit = image.float().permute(0, 3, 1, 2) / 255 if self.interface.uint8 else image
         if not self.reducing:
             return (unit,)
         factor = reduction_for(unit.shape[2], unit.shape[3])
@@ -72,7 +73,7 @@ class Restoring(nn.Module):
         restored = self._reduced(*copies) if copies else network(_padded(unit, network.multiple))
         restored = restored[..., : unit.shape[2], : unit.shape[3]].clamp(0, 1)
         if self.interface.uint8:
-            return (restored * 255).round().byte().permute(0, 2, 3, 1)
+            return (restored * 255).round().permute(0, 2, 3, 1).byte()
         return restored
 
     def _reduced(self, whole: Tensor, small: Tensor) -> Tensor:
