@@ -1,12 +1,13 @@
 """One camera: takes its freshest frame, restores it if the weather calls for it, and puts it out.
 
-Each camera has threads of its own, so the operating system shares the cores evenly among them.
+A camera has at most one frame with the shared workers, so under overload the cameras take turns.
 """
 
 import threading
 import time
 import zlib
 from collections import deque
+from concurrent.futures import Executor
 from typing import Any, cast
 
 import cv2
@@ -92,8 +93,10 @@ class Freshness:
 
 
 class Camera:
-    def __init__(self, name: str, settings: CameraSettings, model: Model) -> None:
-        self.settings, self.model = settings, model
+    def __init__(
+        self, name: str, settings: CameraSettings, model: Model, workers: Executor
+    ) -> None:
+        self.settings, self.model, self._workers = settings, model, workers
         self.latest: Picture | None = None
         self._stop = threading.Event()
         self._inbox: Inbox[Shot] = Inbox(WAITING_FRAMES)
@@ -177,16 +180,20 @@ class Camera:
 
     def _run(self) -> None:
         while not self._stop.is_set():
-            if not (shot := self._inbox.take()):
-                continue
-            if self._inbox and time.monotonic() - shot.arrived > WAITING_SECONDS:
-                self._late += 1
-                continue
-            try:
-                self._put_out(self._picture(shot))
-            except Exception as error:  # Out of memory, say. The next frame may do better.
-                self._error = explain(error, "a frame was lost")
-                self._late += 1
+            if shot := self._inbox.take():
+                if self._video:
+                    self._workers.submit(self._step, shot).result()
+                else:  # Frames that pass through need not queue behind the network.
+                    self._step(shot)
+
+    def _step(self, shot: Shot) -> None:
+        while time.monotonic() - shot.arrived > WAITING_SECONDS and (newer := self._inbox.take(0)):
+            shot, self._late = newer, self._late + 1
+        try:
+            self._put_out(self._picture(shot))
+        except Exception as error:  # Out of memory, say. The next frame may do better.
+            self._error = explain(error, "a frame was lost")
+            self._late += 1
 
     def _picture(self, shot: Shot) -> Picture:
         framing = self.latest.framing if self.latest else None

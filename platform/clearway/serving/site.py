@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
 
 import cv2
@@ -40,8 +41,9 @@ def share_machine(cameras: int) -> None:
 
 class LocalSite:
     def __init__(self, cameras: Mapping[str, CameraSettings], models: Mapping[str, Model]) -> None:
+        self._workers = ThreadPoolExecutor(cpu_count())
         self.cameras = {
-            name: Camera(name, settings, models[settings.model])
+            name: Camera(name, settings, models[settings.model], self._workers)
             for name, settings in cameras.items()
         }
 
@@ -62,3 +64,4 @@ class LocalSite:
         deadline = time.monotonic() + CLOSING_SECONDS
         for camera in self.cameras.values():
             camera.join(deadline)
+        self._workers.shutdown(wait=False)
