@@ -11,6 +11,7 @@ from clearway.media.video.reader import VideoReader
 from clearway.restoration.restorer import Restorer
 from clearway.serving import camera, feed
 from clearway.serving.feed import Shot
+from clearway.video import VideoRestorer
 from serving.rig import BITS, CLEAR, FOGGY, PASSWORD, WebCamera, number_of, weather
 from video.clips import write_clip
 
@@ -84,6 +85,23 @@ def test_overload_drops_frames_and_never_queues_them(serve, monkeypatch, slow, m
         after = site.until("a", lambda health: health["frames"] > held["frames"] + 12)
         assert after["dropped"] >= held["dropped"] and after["dropped"] > 20
         assert latest - 5 < number_of(site.snapshot("a", view="before")) < 2**BITS
+
+
+def test_under_overload_cameras_take_turns(serve, monkeypatch):
+    usual = VideoRestorer.restore
+    monkeypatch.setattr("clearway.serving.site.cpu_count", lambda **_: 1)
+    monkeypatch.setattr(VideoRestorer, "restore", lambda *given: time.sleep(0.04) or usual(*given))
+    with WebCamera(rate=50) as quick, WebCamera(rate=20) as slow:
+        site = serve(
+            {"a": {"source": quick.url}, "b": {"source": slow.url}, "c": {"source": slow.url}}
+        )
+        for name in "abc":
+            site.until(name, state="live")
+        before = site.get("/health").json()["cameras"]
+        site.more_frames("a", 10)
+        after = site.get("/health").json()["cameras"]
+    shares = [after[name]["frames"] - before[name]["frames"] for name in "abc"]
+    assert min(shares) >= 0.7 * max(shares) and after["a"]["dropped"] > after["b"]["dropped"]
 
 
 def test_the_network_is_skipped_only_where_the_scene_is_clear(serve):

@@ -42,6 +42,7 @@ def test_an_rtsp_camera_is_published_by_rtsp_and_rtmp(serve, mediamtx, monkeypat
     site.until("rtsp", state="down")
 
 
+@pytest.mark.slow
 def test_a_recorder_that_hangs_or_dies_stops_no_camera(serve, tmp_path):
     with MediaMtx(tmp_path) as recorder, WebCamera() as source:
         recorder.running.process.send_signal(signal.SIGSTOP)  # It accepts, and says nothing.

@@ -66,3 +66,14 @@ def test_warm_up_is_not_counted():
     calls = []
     _, runs = median_ms(lambda: calls.append(None), seconds=0, warm_up=4)
     assert (runs, len(calls)) == (MIN_RUNS, MIN_RUNS + 4)
+
+
+@pytest.mark.slow
+def test_the_cameras_suite_finds_the_most_that_keep_up(monkeypatch):
+    from clearway.workflows.bench import cameras
+
+    monkeypatch.setattr(cameras, "MOST_CAMERAS", 3)
+    monkeypatch.setattr(cameras, "KEPT_UP", 0.01)
+    clear, foggy, most = cameras.rows(cameras.Settings("cpu", ["default"], False, [(64, 48)], 0, 1))
+    assert [row.notes["cameras"] for row in (clear, foggy, most)] == [1, 1, 3]
+    assert clear.notes["CPU ms a frame"] < foggy.notes["CPU ms a frame"] and most.milliseconds > 0
