@@ -1,5 +1,7 @@
+import os
 import socket
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import cv2
 import pytest
@@ -21,6 +23,7 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.setattr(threads, "LONGEST_PAUSE_SECONDS", 0.2)
     monkeypatch.setattr(models, "POLL_SECONDS", 0.1)
     with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
 
