@@ -16,8 +16,8 @@ from clearway.restoration.pixels import as_array, as_tensor, blended, from_unit,
 from clearway.restoration.tiling import padded, round_up
 
 # The copy is halved once more from each of these numbers of pixels.
-PHOTO_STEPS = (500_000, 1_500_000, 32_000_000, 128_000_000)
-VIDEO_STEPS = (200_000, *PHOTO_STEPS[1:])  # A frame has far less time than a photo.
+PHOTO_STEPS = (500_000, 1_500_000, 16_000_000, 64_000_000)
+VIDEO_STEPS = (200_000, 500_000, *PHOTO_STEPS[2:])  # A frame has far less time than a photo.
 REDUCTIONS = (1, 2, 4, 8, 16)
 NO_DETAIL = 1e-6  # A variance of about a quarter of a grey level, squared.
 MOST_GAIN = 8.0

@@ -3,13 +3,14 @@
 import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
 import av
 import numpy as np
+import torch
 
 from clearway.media.video.input import cause_of
 from clearway.media.video.output import Draft, Pipe, is_pipe, open_pipe, playable_frames
@@ -26,11 +27,23 @@ from clearway_models.errors import ClearwayError
 
 
 class FrameFilter(Protocol):
-    """`observe` runs in a thread of its own, a few frames ahead of `apply`."""
+    """Each of the three steps runs in a thread of its own, a few frames ahead of the next."""
 
     def expect_frames(self, count: int) -> None: ...
     def observe(self, frame: np.ndarray, seconds: float) -> Any: ...
-    def apply(self, frame: np.ndarray, observed: Any) -> np.ndarray: ...
+    def unsteadied(self, frame: np.ndarray, observed: Any) -> Any: ...
+    def steadied(self, restored: Any, observed: Any) -> np.ndarray: ...
+
+
+@contextmanager
+def _cores_shared() -> Iterator[None]:
+    """Threads that wait for each other within a layer waste cores that other stages could use."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, before // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def transcode(
@@ -84,7 +97,7 @@ class Pipeline:
         """However this ends, every restored frame is encoded and the file is closed."""
         reader = self.reader
         frames = paced(reader.frames(), lambda f: f.time) if reader.live else reader.frames()
-        with ExitStack() as stages:
+        with _cores_shared(), ExitStack() as stages:
             self._decoded = stages.enter_context(closing(Ahead(frames, dropping=reader.live)))
             decoded = iter(self._decoded)
             first = next(decoded)
@@ -99,7 +112,8 @@ class Pipeline:
                     return items
                 return stages.enter_context(closing(Ahead(items)))
 
-            def store(picture: np.ndarray, pts: int, duration: int) -> None:
+            def store(restored: Any, motion: Any, pts: int, duration: int) -> None:
+                picture = self.frame_filter.steadied(restored, motion)
                 encoding.submit(writer.write, converter.to_stored(picture, pts, duration))
 
             pictures = ahead((f, converter.to_rgb(f)) for f in chain([first], decoded))
@@ -107,8 +121,8 @@ class Pipeline:
                 (f, rgb, self.frame_filter.observe(rgb, f.time)) for f, rgb in pictures
             )
             for done, (frame, picture, motion) in enumerate(observed, 1):
-                restored = self.frame_filter.apply(picture, motion)
-                converting.submit(store, restored, frame.pts, frame.duration)
+                restored = self.frame_filter.unsteadied(picture, motion)
+                converting.submit(store, restored, motion, frame.pts, frame.duration)
                 self.report(done, f"{self.dropped} dropped" if reader.live else "")
 
 

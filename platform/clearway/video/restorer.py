@@ -1,6 +1,7 @@
 """Restores the frames of one video in order, without flicker."""
 
 import numpy as np
+from torch import Tensor
 
 from clearway.restoration.pixels import as_array, as_tensor, check_array
 from clearway.restoration.reducing import VIDEO_STEPS, reduction_for
@@ -41,8 +42,12 @@ class VideoRestorer:
 
     def apply(self, frame: np.ndarray, motion: Motion | None) -> np.ndarray:
         """The second half of `restore`."""
+        return self.steadied(self.unsteadied(frame, motion), motion)
+
+    def unsteadied(self, frame: np.ndarray, motion: Motion | None) -> Tensor:
+        """The network's part of `apply`. The rest may run behind it in another thread."""
         if self.strength == 0:
-            return frame.copy()
+            return as_tensor(frame.copy())
         image = as_tensor(frame).to(self.restorer.device)
         reduction = reduction_for(frame.shape[0], frame.shape[1], VIDEO_STEPS)
         if motion is None:
@@ -50,10 +55,11 @@ class VideoRestorer:
         else:
             due = self._contexts.wants_refresh(motion)
             self._contexts.advance(motion, self.restorer.context(image, reduction) if due else None)
-        context = self._contexts.context
-        restored = self.restorer.restore_tensor(image, context, self.strength, reduction)
-        if motion is None:
+        return self.restorer.restore_tensor(image, self._contexts.context, self.strength, reduction)
+
+    def steadied(self, restored: Tensor, motion: Motion | None) -> np.ndarray:
+        if self.strength and motion is None:
             self._outputs = OutputMemory(restored)
-        else:
+        elif self.strength and motion:
             restored = self._outputs.steady(restored, motion)
         return np.ascontiguousarray(as_array(restored.cpu()))

@@ -14,8 +14,8 @@ from torch.nn import functional as F
 from clearway.restoration.reducing import Adjustment, reduction_for, resized, shrunk
 from clearway.video.motion import Motion
 
-CONTEXT_SECONDS = 0.4  # How long each memory takes to fade to 1/e.
-OUTPUT_SECONDS = 0.2
+CONTEXT_SECONDS = 0.5  # How long each memory takes to fade to 1/e.
+OUTPUT_SECONDS = 0.25
 REFRESH_SECONDS = 0.25  # Between runs of the context network.
 DRIFT = 0.05  # A change of light, relative to contrast, that doubles the rate of fading.
 # The output's memory is halved from each of these sizes. Finer detail is left as it was made.

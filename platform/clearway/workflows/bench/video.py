@@ -32,8 +32,10 @@ class Untouched:
     def observe(self, frame: np.ndarray, seconds: float) -> None:
         pass
 
-    def apply(self, frame: np.ndarray, observed: None) -> np.ndarray:
+    def unsteadied(self, frame: np.ndarray, observed: None) -> np.ndarray:
         return frame
+
+    steadied = unsteadied
 
 
 def there_and_back(items: list[Any], count: int) -> Iterator[Any]:
