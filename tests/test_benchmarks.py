@@ -7,9 +7,12 @@ import pytest
 import torch
 
 from benchmarks import plain_simulation
+from benchmarks.__main__ import gpu_rows
 from benchmarks.full_width import FullWidth
 from clearway.config.recipes import load_config
 from clearway.datasets.samples import as_batch
+from clearway.runtime.timing import Size
+from clearway.workflows.bench.measure import Settings
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.pipeline import simulate
 from support import ROOT, scene
@@ -54,6 +57,19 @@ def test_the_long_suites_time_whole_commands_and_leave_no_state(tmp_path, home):
     assert rows[3]["notes"]["share of the rate in memory"] == pytest.approx(in_memory / through_ray)
     assert rows[5]["notes"]["extra share"] == pytest.approx(sweep / trials - 1)
     assert not home.exists()
+
+
+def test_the_gpu_suite_times_frames_video_and_training(monkeypatch):
+    def timed(settings, *_):
+        return [(settings.models, settings.peers, settings.compile)]
+
+    for name in ("frames.rows", "frames.rows_on_device", "video.rows", "training.rows"):
+        monkeypatch.setattr(f"benchmarks.__main__.{name}", timed)
+    monkeypatch.setattr("benchmarks.long_runs.train_rows", timed)
+    settings = Settings("cuda", ["default"], False, [Size(64, 48)], 0, 1)
+    beside_peer, *_, through_ray = gpu_rows(settings, ["their:Net"], 0)
+    assert beside_peer == (["default", "dadfnet"], ["their:Net"], True)
+    assert through_ray[0] == ["default", "dadfnet"]
 
 
 def test_the_full_width_peer_attends_over_every_encoder_channel():
