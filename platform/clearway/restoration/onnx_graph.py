@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import onnx
 import torch
-from onnxscript import opset18 as op
+from onnxscript import opset18
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -88,6 +88,7 @@ class Restoring(nn.Module):
 
 def _gelu(values: Any, approximate: str = "none") -> Any:
     """In the exporter's own order of factors, OpenCV crashes while it loads the graph."""
+    op: Any = opset18  # Its annotations leave out plain numbers.
     if approximate == "tanh":
         cube = op.Mul(values, op.Mul(values, values))
         bend = op.Tanh(op.Mul(op.Add(values, op.Mul(cube, 0.044715)), (2 / math.pi) ** 0.5))
