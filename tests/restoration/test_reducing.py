@@ -10,6 +10,7 @@ from skimage import data
 import clearway
 from clearway import ClearwayError
 from clearway.restoration import reducing
+from clearway.restoration.pixels import as_tensor
 from clearway.restoration.restorer import Restorer
 from clearway.video import VideoRestorer
 from support import random_weights
@@ -45,6 +46,11 @@ def test_it_scores_as_the_full_size_network_does(restore, picture):
     full, *fast = (cv2.PSNR(restore(picture, reduction=n), PHOTO) for n in (1, 2, 4))
     assert min(fast) > full - 0.3
     assert np.array_equal(restore(picture), restore(picture, reduction=2))
+
+
+def test_the_copy_is_judged_as_the_picture_is():
+    model, image = clearway.load(device="cpu"), as_tensor(noisy(PHOTO * 0.15, 3))
+    assert (model.context(image, 4) - model.context(image, 1)).abs().mean() < 0.01
 
 
 def test_a_mast_gets_no_halo_and_a_lamp_a_slight_one_at_most(restore):

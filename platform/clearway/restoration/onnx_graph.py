@@ -47,9 +47,9 @@ class Preparing(nn.Module):
     It is traced by itself: tracing a network does not finish if its input's size is a long formula.
     """
 
-    def __init__(self, interface: Interface, reducing: bool) -> None:
+    def __init__(self, interface: Interface, reducing: bool, multiple: int) -> None:
         super().__init__()
-        self.interface, self.reducing = interface, reducing
+        self.interface, self.reducing, self.multiple = interface, reducing, multiple
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         # TensorRT has uint8 only at the input and the output, so the casts are outermost.
@@ -57,9 +57,12 @@ class Preparing(nn.Module):
         if not self.reducing:
             return (unit,)
         factor = reduction_for(unit.shape[2], unit.shape[3])
-        if self.interface.size is None:  # Through a tensor, so that the tracer forgets its formula.
-            factor = cast(int, torch.scalar_tensor(factor, dtype=torch.int64).item())
-        whole = _padded(unit, factor)
+        step = factor + (self.multiple - 1) * (2 - min(factor, 2))  # `multiple` if not reduced.
+        if self.interface.size is None:  # Through tensors, so that the tracer forgets the formulas.
+            factor, step = (
+                cast(int, torch.scalar_tensor(n, dtype=torch.int64).item()) for n in (factor, step)
+            )
+        whole = _padded(unit, step)
         return unit, whole, block_means(whole, factor)
 
 
@@ -79,7 +82,7 @@ class Restoring(nn.Module):
     def _reduced(self, whole: Tensor, small: Tensor) -> Tensor:
         """If `small` is the picture itself, the gain and offset give back the network's result."""
         network, tile = self.network, _padded(small, self.network.multiple)
-        context = network.context(tile)
+        context = network.context(small)
         restored = network.restore(tile, context)[..., : small.shape[2], : small.shape[3]]
         maps = gain_and_offset(network.exposed(small, context), restored)
         gain, offset = (resized(each, whole.shape[2], whole.shape[3]) for each in maps)
@@ -122,7 +125,8 @@ def build_graph(network: Network, interface: Interface) -> onnx.ModelProto:
     fixed = interface.size is not None
     width, height = interface.size or Size(197, 131)
     reducing = network.reducible and (not fixed or reduction_for(height, width) > 1)
-    preparing, names = Preparing(interface, reducing), list(JOINTS) if reducing else ["unit"]
+    preparing = Preparing(interface, reducing, network.multiple)
+    names = list(JOINTS) if reducing else ["unit"]
     image = interface.input_of(torch.zeros(1 if fixed else 2, 3, height, width, dtype=torch.uint8))
     axes = (0, 1, 2) if interface.uint8 else (0, 2, 3)
     named = dict(zip(axes, ("batch", "height", "width"), strict=True))

@@ -97,7 +97,7 @@ class Restorer:
     def context(self, image: Tensor, reduction: int | None = None) -> Tensor:
         """What the network makes of the whole of `image`, in fp32 on `device`."""
         if (factor := self._factor(image, reduction)) > 1:
-            return self._survey_whole(shrunk(image, factor, self.device))
+            return self._survey_whole(shrunk(image, factor, self.device), False)
         if self._needs_tiles(image):
             small = survey_copy(image, self.network, self.device)
             release_freed_memory()
@@ -161,9 +161,10 @@ class Restorer:
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.float16, self._cuda, cache_enabled=False)
 
-    def _survey(self, image: Tensor) -> Tensor:
+    def _survey(self, image: Tensor, pad: bool = True) -> Tensor:
+        """A reduced copy is not padded: that would shift its thumbnail from the picture's."""
         with self._precision():
-            return self._working.context(self._prepared(image)).float()
+            return self._working.context(self._prepared(image) if pad else image).float()
 
     def _run(
         self, image: Tensor, context: Tensor | None, strength: float, window: Window | None = None
@@ -184,7 +185,7 @@ class Restorer:
     ) -> tuple[Tensor, Tensor]:
         """As `_run`, by the fast path."""
         small = shrunk(image, factor, self.device)
-        context = self._survey(small) if context is None else context
+        context = self._survey(small, False) if context is None else context
         with self._precision():
             restored = self._working.restore(padded(small, self.network.multiple), context)
         restored = restored[..., : small.shape[2], : small.shape[3]].float()
