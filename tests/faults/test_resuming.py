@@ -17,6 +17,7 @@ CASES = {
     "muon": ("demo", []),
     "streamed": ("demo", ["train.fresh=false", "train.memory_gb=0.0001", "train.batch=6"]),
     "discriminator": ("dadfnet", ["train.batch=2", "train.crop=48"]),
+    "tiles and a teacher": ("adapt", ["train.batch=2", "train.crop=48"]),
     "two stages": (
         "cross-consistency",
         ["network.options.pretrained=false", "train.batch=2", "train.crop=64"],

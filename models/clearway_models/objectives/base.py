@@ -23,6 +23,7 @@ class Objective(nn.Module):
     # A batch's images. `input` and `target` can be any two of a sample's four, or a real pair.
     IMAGES: ClassVar[tuple[str, ...]] = ("input", "target")
     SMALLEST_CROP = 16
+    TILED = False  # Whether a batch is cut by `cut_tiles`, from stored pairs.
 
     def __init__(self, network: Network, weights: Mapping[str, float]) -> None:
         super().__init__()

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from clearway_models.colour import luma
 from clearway_models.pretrained import pretrained_state
 
 WELL_EXPOSED = 0.6
@@ -61,6 +62,14 @@ def _blurred(planes: Tensor, radius: int) -> Tensor:
     return band(planes.shape[2]) @ (planes @ band(planes.shape[3]).T)
 
 
+def _similarity(image: Tensor, truth: Tensor, radius: int, with_means: bool) -> Tensor:
+    planes = torch.cat([image, truth, image**2 + truth**2, image * truth], 1)
+    one, other, squares, product = _blurred(planes, radius).chunk(4, 1)
+    power, shared = one**2 + other**2, one * other
+    similarity = (2 * (product - shared) + 0.03**2) / (squares - power + 0.03**2)
+    return similarity * (2 * shared + 0.01**2) / (power + 0.01**2) if with_means else similarity
+
+
 def ms_ssim_loss(image: Tensor, truth: Tensor) -> Tensor:
     """1 - MS-SSIM. Five scales of an 11-pixel window need over 160 pixels; less narrows it.
 
@@ -71,15 +80,16 @@ def ms_ssim_loss(image: Tensor, truth: Tensor) -> Tensor:
         for scale, weight in enumerate(MS_SSIM_WEIGHTS):
             if scale:
                 image, truth = F.avg_pool2d(image, 2), F.avg_pool2d(truth, 2)
-            planes = torch.cat([image, truth, image**2 + truth**2, image * truth], 1)
-            one, other, squares, product = _blurred(planes, radius).chunk(4, 1)
-            power, shared = one**2 + other**2, one * other
-            similarity = (2 * (product - shared) + 0.03**2) / (squares - power + 0.03**2)
-            if scale == len(MS_SSIM_WEIGHTS) - 1:
-                similarity = similarity * (2 * shared + 0.01**2) / (power + 0.01**2)
+            similarity = _similarity(image, truth, radius, scale == len(MS_SSIM_WEIGHTS) - 1)
             # Anticorrelated images have negative terms, whose powers would be NaN.
             logs.append(weight * similarity.mean((2, 3)).clamp(min=1e-4).log())
     return 1 - torch.stack(logs).sum(0).exp().mean()
+
+
+def ssim_loss(image: Tensor, truth: Tensor) -> Tensor:
+    """1 - SSIM of brightness."""
+    with torch.autocast(image.device.type, enabled=False):
+        return 1 - _similarity(luma(image), luma(truth), 5, with_means=True).mean()
 
 
 def frequency_targets(image: Tensor) -> list[Tensor]:

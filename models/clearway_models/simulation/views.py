@@ -10,6 +10,7 @@ from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.settings import View
 
 VIEW_STREAM = 1
+WHOLE = 288  # The side of the picture that goes with a tile: enough to average for a thumbnail.
 
 
 def _places(
@@ -71,3 +72,36 @@ def cut_views(
         return above.lerp_(below, down)
 
     return {name: sample(plane) for name, plane in planes.items()}
+
+
+def cut_tiles(
+    planes: Mapping[str, Tensor], layout: Tensor, seeds: Tensor, size: int, settings: View
+) -> dict[str, Tensor]:
+    """A tile of each plane at its own resolution, as a network meets one when it restores.
+
+    `whole` is the input's view that the tile was cut from, and `place` the tile's top, left,
+    height and width as shares of that view. Nothing is interpolated, which would smooth noise.
+    """
+    start, height, width = layout.view(-1, 3, 1, 1).split(1, 1)
+    draws = Draws(seeds, VIEW_STREAM)
+    sides = torch.cat([height, width], 1)
+    extent = (sides * draws.uniform(settings.scale or (1, 1), 2)).clamp(min=size).round()
+    corner = (draws.uniform(count=2) * (sides - extent).relu()).round()
+    # Tiles that would overhang are pushed back, so that the rim is trained as often as the rest.
+    row, column = draws.uniform(count=2).split(1, 1)
+    along = torch.cat([row**0.6, column], 1)  # Less of the sky, which has little to teach.
+    inset = ((1.2 * along - 0.1).clamp(0, 1) * (extent - size)).round()
+    flipped = draws.chance(settings.flip_share)
+
+    def picked(plane: Tensor, first: Tensor, span: Tensor | int, count: int) -> Tensor:
+        offsets = first + span * (torch.arange(count, device=layout.device) + 0.5) / count
+        down, across = offsets.split(1, 1)
+        across = torch.where(flipped, extent[:, 1:] - across, across)
+        rows = torch.minimum((corner[:, :1] + down).long(), height - 1).transpose(2, 3)
+        columns = torch.minimum((corner[:, 1:] + across).long(), width - 1)
+        pixels = plane.index_select(0, (start + rows * width + columns).flatten())
+        return pixels.view(-1, count, count, plane.shape[1]).permute(0, 3, 1, 2) / 255
+
+    tiles = {name: picked(plane, inset, size, size) for name, plane in planes.items()}
+    whole = picked(planes["input"], 0 * inset, extent, WHOLE)
+    return {**tiles, "whole": whole, "place": torch.cat([inset / extent, size / extent], 1)}

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from clearway.config.schema import Config
+from clearway.config.schema import Adapt, Config
 from clearway.config.trees import Tree, flatten
 from clearway_models.errors import ClearwayError, suggestion
 from clearway_models.networks import NETWORKS, network_class, network_options
@@ -15,6 +15,7 @@ from clearway_models.objectives import OBJECTIVES
 def _known_keys() -> set[str]:
     tree = Config(name="any").model_dump()
     tree["validation"]["synthesis"] = tree["synthesis"]
+    tree["adapt"] = Adapt().model_dump()
     return {*flatten(tree), "network.options", "loss", "search"}
 
 
@@ -60,6 +61,8 @@ def _checked_weights(config: Config) -> Tree:
         raise ClearwayError(f"unknown key 'loss.{key}'; {suggestion(key, objective.WEIGHTS)}")
     if config.train.crop < objective.SMALLEST_CROP:
         raise ClearwayError(f"train.crop: this objective needs {objective.SMALLEST_CROP} or more")
+    if objective.TILED and config.train.fresh:
+        raise ClearwayError(f"train.fresh: the '{config.objective}' objective needs stored samples")
     return {**objective.WEIGHTS, **config.loss}
 
 

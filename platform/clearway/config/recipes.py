@@ -61,8 +61,8 @@ def _layer(base: Tree, changes: Tree) -> Tree:
     return merge(base, _with_numbers(changes))
 
 
-def read_recipe(recipe: str) -> Tree:
-    """A recipe's settings over those of the shipped recipe that it `extends`."""
+def read_recipe(recipe: str, base: str = "default") -> Tree:
+    """A recipe's settings over those of the shipped recipe that it `extends`, or of `base`."""
     uri = _locate(recipe)
     text = storage.read_bytes(uri)
     if len(text) > MAX_RECIPE_BYTES:
@@ -70,7 +70,7 @@ def read_recipe(recipe: str) -> Tree:
     tree = parse_yaml(text, recipe)
     if not isinstance(tree, dict):
         raise ClearwayError(f"{recipe}: a recipe is a YAML mapping of keys to values")
-    parent = tree.pop("extends", "default")
+    parent = tree.pop("extends", base)
     if parent is not None and parent not in recipe_names():
         hint = suggestion(str(parent), recipe_names())
         raise ClearwayError(f"{recipe}: extends: '{parent}' is not a shipped recipe; {hint}")
@@ -98,14 +98,17 @@ def parse_overrides(overrides: Sequence[str]) -> Tree:
     return changes
 
 
-def load_config(recipe: str | None = None, overrides: Sequence[str] = ()) -> Config:
+def load_config(
+    recipe: str | None = None, overrides: Sequence[str] = (), base: str = "default"
+) -> Config:
     changes = parse_overrides(overrides)
-    return validated(_layer(read_recipe(recipe or "default"), changes), recipe or "default")
+    return validated(_layer(read_recipe(recipe or base, base), changes), recipe or base)
 
 
 def changed(config: Config, changes: Tree) -> Config:
     """`config` with other values for some dotted keys, checked as a recipe is."""
     tree = config.model_dump(mode="json") | {"search": config.search}
+    tree["adapt"] = config.adapt.model_dump()
     # The check of depth maps must still know whether the user stated their kind.
     tree["depth"] = config.depth.model_dump(exclude_unset=True)
     return validated(_layer(tree, changes), config.name)

@@ -72,6 +72,23 @@ class Validation(Settings):
     synthesis: Synthesis | None = None
 
 
+class Mix(Settings):
+    """The weight of each kind of example that `adapt` trains on."""
+
+    real: Amount = 0.5
+    simulated: Amount = 0.1
+    clear: Amount = 0.15
+    night: Amount = 0.05
+    general: Amount = 0.2
+
+
+class Adapt(Settings):
+    frames: Annotated[int, Field(ge=1, le=20_000)] = 1000
+    trials: Count = 60
+    examples: Annotated[int, Field(ge=8, le=20_000)] = 240
+    mix: Mix = Mix()
+
+
 class Config(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -88,3 +105,5 @@ class Config(Settings):
     validation: Validation = Validation()
     # Only `tune` reads this. It changes no single run, so it is left out of a run's settings.
     search: dict[str, Any] = Field(default_factory=dict, exclude=True)
+    # Only `adapt` reads this, to make the dataset, whose fingerprint a run has.
+    adapt: Adapt = Field(default_factory=Adapt, exclude=True)

@@ -19,8 +19,9 @@ from clearway.runtime.records import seed_of
 from clearway.training.data import Chunk, TrainingData, image_names
 from clearway.training.worker import Worker
 from clearway.video.threads import Ahead
+from clearway_models.objectives import OBJECTIVES
 from clearway_models.simulation.pipeline import simulate
-from clearway_models.simulation.views import cut_views
+from clearway_models.simulation.views import cut_tiles, cut_views
 
 READ, READERS = methodcaller("read"), 8
 CPU_GROUP_PIXELS = 8 * 256**2
@@ -95,7 +96,11 @@ class Feed:
 
     def _prepare(self, planes: dict[str, Tensor], orders: Tensor) -> dict[str, Tensor]:
         train, seeds = self.config.train, orders[:, 3]
-        views = cut_views(planes, orders[:, :3].contiguous(), seeds, train.crop, train.view)
+        how = planes, orders[:, :3].contiguous(), seeds, train.crop, train.view
+        if OBJECTIVES[self.config.objective].TILED:
+            tiles = cut_tiles(*how).items()
+            return {role: each.contiguous(memory_format=self.worker.layout) for role, each in tiles}
+        views = cut_views(*how)
         if self.data.fresh:
             photo, depth = views["photo"] / 255, views["depth"] * DEPTH_UNIT
             wanted = tuple(self.names.values())
