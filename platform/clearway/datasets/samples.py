@@ -39,6 +39,16 @@ def read_source(source: Source, origin: Origin) -> Planes:
         depth = estimate_depth(origin.depth.model, painted_out(photo, marks))
     else:
         depth = prior_depth(as_batch(painted_out(photo, marks)))
+    return _planes(photo, depth, marks)
+
+
+def with_depth(photo: np.ndarray) -> Planes:
+    """A photo with the depth that the prior guesses."""
+    marks = find_marks(photo)
+    return _planes(photo, prior_depth(as_batch(painted_out(photo, marks))), marks)
+
+
+def _planes(photo: np.ndarray, depth: Tensor, marks: np.ndarray) -> Planes:
     depth = depth.masked_fill(torch.from_numpy(marks), ON_PICTURE)
     stored = (depth[0, 0, :, :, None] / DEPTH_UNIT).round().numpy().astype("<u2")
     return {"photo": photo, "depth": stored}

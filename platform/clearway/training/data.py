@@ -12,10 +12,12 @@ from clearway.config.schema import Config
 from clearway.datasets.likeness import file_digests, picture_digest
 from clearway.datasets.manifest import Manifest, Shard
 from clearway.datasets.pairs import Pair, find_pairs, read_pair
+from clearway.datasets.recordings import seen
 from clearway.datasets.samples import draw_sample
 from clearway.datasets.shards import Planes, check_shards, read_shard
 from clearway.datasets.sources import at_working_size
 from clearway.datasets.splits import held_pairs
+from clearway.runtime import storage
 from clearway.runtime.records import digest
 from clearway.runtime.storage import checksum
 from clearway_models.errors import ClearwayError
@@ -123,6 +125,9 @@ def from_dataset(config: Config, uri: str, manifest: Manifest) -> TrainingData:
     synthesis = config.validation.synthesis or (config.synthesis if fresh else None)
     if synthesis == manifest.origin.synthesis:
         synthesis = None
+    needs_photos = fresh or synthesis or set(image_names(config).values()) - {"low_hazy", "clear"}
+    if needs_photos and storage.exists(storage.join(uri, seen.RECORD)):
+        raise ClearwayError(f"{uri}: `adapt` made this dataset, and it holds pairs but no photos")
 
     def chunks(split: str, columns: dict[str, str]) -> list[Chunk]:
         return [ShardChunk(uri, shard, columns) for shard in manifest.of_split(split)]
