@@ -17,3 +17,7 @@ def emit(result: Mapping[str, Any], text: str, as_json: bool) -> None:
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
     return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in (header, *rows))
+
+
+def gate_lines(gates: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [f"{'pass' if g['passed'] else 'FAIL'}  {g['name']}: {g['finding']}" for g in gates]

@@ -19,6 +19,10 @@ CropTruth = Annotated[
 Dataset = Annotated[
     str | None, Option(metavar="URI", help="A simulated dataset; its validation split is scored.")
 ]
+Recordings = Annotated[
+    str | None,
+    Option(metavar="DIR", help="A fixed camera's videos or frames, with clear and foggy days."),
+]
 Images = Annotated[str | None, Option(metavar="DIR", help="Photos without ground truth.")]
 Boxes = Annotated[
     str | None, Option(metavar="DIR", help="VOC, YOLO or COCO labels for --images: scores mAP50.")

@@ -32,3 +32,6 @@ Steps = Annotated[int | None, typer.Option(min=1, help="The run's length; stages
 Workers = Annotated[
     int | None, typer.Option(min=1, help="DDP workers. Default: one for each GPU, or one.")
 ]
+Device = Annotated[
+    str | None, typer.Option(help="cpu or cuda. Default: the GPUs, if there are any.")
+]

@@ -11,6 +11,7 @@ from clearway.datasets.manifest import read_manifest
 from clearway.datasets.pairs import Pair, find_pairs, read_pair
 from clearway.datasets.shards import Sample, read_samples
 from clearway.evaluation.detection.task import DetectionOptions, DetectionTask
+from clearway.evaluation.gates import MIN_SCENES
 from clearway.evaluation.metrics import BOXES, NOTHING, TRUTH, Evidence
 from clearway.media.photos import photos_among, read_rgb
 from clearway.runtime import storage
@@ -41,6 +42,7 @@ class CaseSet:
     count: int
     cases: Callable[[], Iterator[Case]]
     detection: DetectionTask | None = None
+    least_scenes: int = MIN_SCENES
 
     @property
     def name(self) -> str:
@@ -91,9 +93,10 @@ def dataset_cases(uri: str, splits: Sequence[str] = ("validation",)) -> CaseSet:
 
 
 def _sample_case(sample: Sample) -> Case:
-    conditions = {
-        "haze": 1 - sample.parameters["mean_transmission"],
-        "darkness": 1 - sample.parameters["exposure"],
+    drawn = sample.parameters  # The examples of `adapt` have none.
+    conditions = drawn and {
+        "haze": 1 - drawn["mean_transmission"],
+        "darkness": 1 - drawn["exposure"],
     }
     images = sample.images
     pictures = Pictures(images["low_hazy"], images["clear"], images.get("photo"))

@@ -58,8 +58,8 @@ def better(scores: Evaluation, candidate: str, baseline: str, rules: Rules) -> G
     passed, least = False, rules.min_gain
     if metric.needs == NOTHING:
         rule = "a score without truth cannot show which is better, since noise can improve it"
-    elif (scenes := scores.scenes) < MIN_SCENES:
-        rule = f"too few scenes to tell a gain from noise: {scenes}, and it takes {MIN_SCENES}"
+    elif (scenes := scores.scenes) < (enough := scores.data.least_scenes):
+        rule = f"too few scenes to tell a gain from noise: {scenes}, and it takes {enough}"
     else:
         gain, floor = metric.sign * change["value"], least if rules.significant else 0
         surely = min(metric.sign * change["low"], metric.sign * change["high"])

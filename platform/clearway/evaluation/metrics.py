@@ -28,10 +28,11 @@ class Evidence(Enum):
 
     TRUTH = "ground truth: use --pairs or --dataset"
     BOXES = "--images and --boxes"
+    VIEW = "a clear frame of the same view: use --recordings"
     NOTHING = "only photos"
 
 
-TRUTH, BOXES, NOTHING = Evidence.TRUTH, Evidence.BOXES, Evidence.NOTHING
+TRUTH, BOXES, VIEW, NOTHING = Evidence
 
 
 class Estimate(TypedDict):
@@ -119,6 +120,24 @@ def lpips(output: np.ndarray, pictures: Pictures, device: torch.device) -> float
     from clearway.evaluation.perceptual import load_lpips
 
     return load_lpips(device)(*_batches(output, pictures)).item()
+
+
+@metric("Structure", HIGHER, VIEW, digits=3, tolerance=0.005, default_for=[VIEW])
+def structure(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """How like the clear view's its edges and textures are, up to 1, however bright either is.
+    Fog and noise lower it. The sky, captions and what has moved are left out.
+    """
+    from clearway.evaluation.recordings import likeness
+
+    return likeness.structure(output, pictures)
+
+
+@metric("View SSIM", HIGHER, VIEW, digits=3, tolerance=0.005, default_for=[VIEW])
+def view_ssim(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """SSIM of brightness against the clear view, on the same pixels. The day's light counts."""
+    from clearway.evaluation.recordings import likeness
+
+    return likeness.ssim(output, pictures)
 
 
 @metric("mAP50", HIGHER, BOXES, digits=1, tolerance=0.5, default_for=[BOXES])

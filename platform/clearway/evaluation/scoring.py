@@ -10,7 +10,7 @@ from skimage.util import img_as_float32, img_as_ubyte
 
 from clearway.datasets.likeness import joined, picture_digest
 from clearway.evaluation.cases import Case, CaseSet
-from clearway.evaluation.metrics import BOXES, METRICS, dark_channel
+from clearway.evaluation.metrics import BOXES, METRICS, VIEW, dark_channel
 from clearway.evaluation.results import INPUT, CaseScores, Evaluation
 from clearway.runtime import storage
 from clearway.runtime.progress import progress_bar
@@ -47,8 +47,10 @@ def score(
     if not scored:
         raise ClearwayError(f"{storage.redact(data.uri)}: has no validation samples to score")
     # Copies of one truth are one scene whatever their names, or they would narrow the intervals.
-    scenes = joined([case.scene for case in scored], [case.digests[0] for case in scored])
-    scored = [replace(case, scene=scene) for case, scene in zip(scored, scenes, strict=True)]
+    # Recordings are all of one view, and it is their weather that varies.
+    if data.evidence != VIEW:
+        scenes = joined([case.scene for case in scored], [case.digests[0] for case in scored])
+        scored = [replace(case, scene=scene) for case, scene in zip(scored, scenes, strict=True)]
     return Evaluation(data, [INPUT, *models], list(metrics), scored)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from clearway.evaluation.gates import MIN_SCENES, Rules, better
+from clearway.evaluation.gates import Rules, better
 from clearway.evaluation.metrics import BOXES, METRICS, NOTHING
 from clearway.evaluation.pages import Verdict
 from clearway.evaluation.results import INPUT, Evaluation
@@ -32,8 +32,8 @@ def judge(scores: Evaluation, seen: Mapping[str, int]) -> Verdict:
     if scores.detects:
         details += [_losses(scores, row) for row in scores.rows[1:]]
 
-    if scores.scenes < MIN_SCENES:
-        few = f"Too few scenes for a winner ({scores.scenes} of {MIN_SCENES}); {best} leads"
+    if scores.scenes < (enough := scores.data.least_scenes):
+        few = f"Too few scenes for a winner ({scores.scenes} of {enough}); {best} leads"
         return Verdict(few, details, "unsure")
     if best == INPUT:
         winner = None if close else INPUT

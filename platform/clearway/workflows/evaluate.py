@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from clearway.evaluation.cases import ReadOptions, Source, open_cases
-from clearway.evaluation.metrics import choose_metrics
+from clearway.evaluation.metrics import VIEW, choose_metrics
 from clearway.evaluation.ranking import check_study, write_study
+from clearway.evaluation.recordings.cases import Recordings
+from clearway.evaluation.recordings.proof import with_gates
 from clearway.evaluation.report import PAGE, report_page
 from clearway.evaluation.scoring import score
 from clearway.evaluation.summary import Summary, score_files, summarize
 from clearway.runtime import storage
 from clearway.runtime.devices import choose_device
 from clearway.workflows.lineup import load_lineup
+from clearway.workflows.recordings import recording_gates, unseen_recordings
 from clearway_models.errors import ClearwayError
 
 
@@ -39,14 +42,19 @@ def evaluate(
     if outputs.log_report and not (outputs.report and outputs.log):
         raise ClearwayError("--log-report needs --report, and cannot go with --no-log")
     device = choose_device(device_name)
-    data = open_cases(source, reading, device)
-    metrics = choose_metrics(metrics, data.evidence)
+    data = None if source.kind == "recordings" else open_cases(source, reading, device)
+    metrics = choose_metrics(metrics, data.evidence if data else VIEW)
     lineup = load_lineup(models or ([] if chains else ["default"]), chains, device)
+    data = data or unseen_recordings(source.uri, [*lineup.versions.values()])
     if outputs.ranking:
         check_study(outputs.ranking, lineup.models)
 
     evaluation = score(lineup.models, data, metrics, device)
     summary = summarize(evaluation, lineup.seen)
+    if isinstance(data, Recordings):
+        row = summary["model"]
+        checks = recording_gates(row, lineup.models[row], data, device)
+        summary = with_gates(summary, checks)
 
     written = {}
     try:

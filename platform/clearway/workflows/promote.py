@@ -17,17 +17,19 @@ from clearway.evaluation.cases import (
 )
 from clearway.evaluation.gates import Rules
 from clearway.evaluation.metrics import METRICS, NOTHING, TRUTH, choose_metrics
+from clearway.evaluation.recordings.cases import Recordings
 from clearway.evaluation.results import INPUT
 from clearway.evaluation.scoring import Restore, score
 from clearway.evaluation.summary import score_files, summarize
 from clearway.registry.aliases import current_champion, make_champion, record_refusal
-from clearway.registry.catalog import find_version
+from clearway.registry.catalog import Version, find_version
 from clearway.registry.client import connect
 from clearway.registry.evaluations import log_promotion
 from clearway.registry.shipped import SHIPPED, is_shipped, shipped_version
 from clearway.runtime.devices import choose_device
 from clearway.runtime.timing import Size, median_ms
 from clearway.workflows.lineup import load_lineup
+from clearway.workflows.recordings import recording_gates, unseen_recordings
 from clearway_models.errors import ClearwayError
 
 Decision = dict[str, Any]
@@ -54,7 +56,12 @@ def promote(
     if name is not None and model != SHIPPED:
         raise ClearwayError(f"--name goes with `promote {SHIPPED}`; a version has its own name")
     device = choose_device(device_name)
-    main, *others = (open_cases(each, data.reading, device) for each in (data.main, *data.others))
+    main: CaseSet
+    if data.main.kind == "recordings":
+        main = unseen_recordings(data.main.uri, _contenders(model, name))
+    else:
+        main = open_cases(data.main, data.reading, device)
+    others = [open_cases(each, data.reading, device) for each in data.others]
     clear = photo_cases(data.clear) if data.clear else main if main.evidence == TRUTH else None
     metrics = _main_metrics(rules.metric, main)
 
@@ -73,6 +80,8 @@ def promote(
     # Every gate runs, even after one fails, so that the record is whole.
     scored = [score(models, main, metrics, device)]
     findings = [gates.better(scored[0], candidate, baseline, rules) for baseline in baselines]
+    if isinstance(main, Recordings) and not is_shipped(client, version):
+        findings += recording_gates(candidate, models[candidate], main, device)
     for other in others:
         scored.append(score(models, other, [_metric_for(other, metrics[0])], device))
         findings.append(gates.no_regression(scored[-1], candidate, in_use, rules))
@@ -107,12 +116,19 @@ def promote(
     return decision
 
 
+def _contenders(model: str, name: str | None) -> list[Version]:
+    """The candidate and its champion. Neither may be judged on what it was adapted on."""
+    candidate = None if model == SHIPPED else find_version(model)
+    champion = current_champion(connect(), candidate.name if candidate else name or SHIPPED)
+    return [each for each in (candidate, champion) if each]
+
+
 def _main_metrics(named: str | None, main: CaseSet) -> list[str]:
     """The metric that decides, then the usual ones for the record."""
     if named is None and main.evidence == NOTHING:
         raise ClearwayError(
-            "photos alone cannot show which model is better: add --boxes, or use --pairs or "
-            "--dataset"
+            "photos alone cannot show which model is better: add --boxes, or use --pairs, "
+            "--dataset or --recordings"
         )
     usual = choose_metrics([], main.evidence)
     return choose_metrics([named, *usual], main.evidence) if named else usual

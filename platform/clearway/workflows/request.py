@@ -18,8 +18,10 @@ from clearway.datasets.manifest import Origin, read_manifest
 from clearway.registry.resolve import load_weights
 from clearway.runtime import storage
 from clearway.runtime.progress import console
+from clearway.training.data import PAIR
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import NETWORKS, network_options
+from clearway_models.objectives import OBJECTIVES
 from clearway_models.weights import Weights
 
 # What makes any recipe short enough for a demo.
@@ -43,10 +45,14 @@ class DataOptions:
 
 
 def _config_and_weights(
-    recipe: str | None, overrides: list[str], steps: int | None, model: str | None
+    recipe: str | None,
+    overrides: list[str],
+    steps: int | None,
+    model: str | None,
+    base: str = "default",
 ) -> tuple[Config, Weights | None]:
     """With `--from`, the network takes the options that those weights were made with."""
-    config = load_config(recipe, [*overrides, *([f"train.steps={steps}"] if steps else [])])
+    config = load_config(recipe, [*overrides, *([f"train.steps={steps}"] if steps else [])], base)
     if model is None:
         return config, None
     weights = load_weights(model)
@@ -102,6 +108,25 @@ def training_request(
         console.print("No data given: this is a short demo on embedded photos. Use --photos DIR.")
         data = replace(data, photos=demo_photos())
     return config, replace(data, asked=_asked(config, typed)), initial
+
+
+def adapting_request(
+    arguments: Sequence[str], steps: int | None, start_from: str | None
+) -> tuple[Config, frozenset[str], Weights]:
+    """The config, the keys that the user set, and the weights to start from."""
+    recipe, overrides = split_arguments(arguments)
+    config, initial = _config_and_weights(
+        recipe, overrides, steps, start_from or "default", "adapt"
+    )
+    assert initial is not None
+    stored = not config.train.fresh and config.validation.synthesis is None
+    pair = (config.train.input, config.train.target) == ("low_hazy", "clear")
+    if not (stored and pair and OBJECTIVES[config.objective].IMAGES == PAIR):
+        raise ClearwayError(
+            "adapt trains on pairs that it stores: the recipe must extend `adapt`, and leave alone "
+            "train.fresh, train.input, train.target and validation.synthesis"
+        )
+    return config, _asked(config, overrides), initial
 
 
 def _on_dataset(config: Config, asked: Collection[str], origin: Origin, pairs: bool) -> Config:

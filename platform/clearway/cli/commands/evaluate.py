@@ -22,6 +22,7 @@ def command(
     pairs: shared.Pairs = None,
     crop_truth: shared.CropTruth = False,
     dataset: shared.Dataset = None,
+    recordings: shared.Recordings = None,
     images: shared.Images = None,
     boxes: shared.Boxes = None,
     metrics: Annotated[
@@ -51,13 +52,15 @@ def command(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score models on pairs, a simulated dataset, or photos with or without boxes."""
+    """Score models on pairs, a simulated dataset, recordings, or photos with or without boxes."""
     from clearway.workflows.evaluate import Outputs, evaluate
 
     evaluate(
         model or [],
         [shared.listed([steps]) for steps in chain or ()],
-        shared.one_source(boxes, pairs=pairs, dataset=dataset, images=images),
+        shared.one_source(
+            boxes, pairs=pairs, dataset=dataset, images=images, recordings=recordings
+        ),
         shared.read_options(crop_truth, detector, detector_size, classes, class_map),
         shared.listed(metrics),
         Outputs(report, pictures, ranking, ranking_photos, log, log_report),

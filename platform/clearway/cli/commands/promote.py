@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from clearway.cli import scoring_options as shared
-from clearway.cli.output import JsonFlag, emit
+from clearway.cli.output import JsonFlag, emit, gate_lines
 from clearway.evaluation.metrics import tolerances
 from clearway.runtime.timing import Size
 from clearway_models.errors import ClearwayError
@@ -22,6 +22,7 @@ def command(
     pairs: shared.Pairs = None,
     crop_truth: shared.CropTruth = False,
     dataset: shared.Dataset = None,
+    recordings: shared.Recordings = None,
     images: shared.Images = None,
     boxes: shared.Boxes = None,
     metric: Annotated[
@@ -86,7 +87,9 @@ def command(
         *(Source("dataset", uri) for uri in also_dataset or ()),
         *(Source("images", photos, labels) for photos, labels in labelled),
     ]
-    main = shared.one_source(boxes, pairs=pairs, dataset=dataset, images=images)
+    main = shared.one_source(
+        boxes, pairs=pairs, dataset=dataset, images=images, recordings=recordings
+    )
     reading = shared.read_options(crop_truth, detector, detector_size, classes, class_map)
     data = GateData(main, others, clear, reading)
     decision = promote(candidate, name, data, rules, device, force, reason)
@@ -104,11 +107,7 @@ def _tolerances(values: list[str] | None) -> dict[str, float]:
 
 
 def _as_text(decision: "Decision") -> str:
-    lines = [
-        f"{'pass' if gate['passed'] else 'FAIL'}  {gate['name']}: {gate['finding']}"
-        for gate in decision["gates"]
-    ]
     outcome = (
         f"{decision['outcome'].capitalize()}. The champion is {decision['champion'] or 'unset'}."
     )
-    return "\n".join([*lines, outcome])
+    return "\n".join([*gate_lines(decision["gates"]), outcome])

@@ -1,7 +1,3 @@
-from typing import Annotated
-
-import typer
-
 from clearway.cli import training_options as option
 from clearway.cli.output import JsonFlag, emit
 
@@ -23,9 +19,7 @@ def command(
     name: option.Name = None,
     steps: option.Steps = None,
     workers: option.Workers = None,
-    device: Annotated[
-        str | None, typer.Option(help="cpu or cuda. Default: the GPUs, if there are any.")
-    ] = None,
+    device: option.Device = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a model and register it. Given no data, run a short demo."""

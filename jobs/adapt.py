@@ -1,0 +1,5 @@
+"""The same as `clearway adapt`."""
+
+from _launch import launch
+
+launch("adapt")
