@@ -114,8 +114,9 @@ def test_generator_and_discriminator_each_learn_from_their_own_loss_alone():
 
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_a_step_never_asks_the_host_so_a_cuda_graph_can_hold_it(name):
-    objective = OBJECTIVES[name](build_network(name), {})
-    images = {role: torch.rand(2, 3, 64, 64) for role in objective.IMAGES}
+    objective = OBJECTIVES[name](build_network("default" if name == "adapt" else name), {})
+    images = {role: torch.rand(2, 3, 64, 64) for role in (*objective.IMAGES, "whole")}
+    images["place"] = torch.full((2, 4, 1, 1), 0.5)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         for stage in range(len(objective.stages())):
             objective.enter(stage)

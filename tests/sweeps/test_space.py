@@ -10,7 +10,7 @@ def space_of(*overrides, recipe="default", parts=(), fixed=None):
     return search_space(load_config(recipe, overrides), parts, fixed or {})
 
 
-@pytest.mark.parametrize("recipe", OBJECTIVES)
+@pytest.mark.parametrize("recipe", [name for name in OBJECTIVES if name != "adapt"])
 def test_a_default_space_covers_losses_and_synthesis_and_holds_the_recipe(recipe):
     space = space_of(recipe=recipe)
     losses = [key for key in space.dimensions if key.startswith("loss.")]
@@ -18,6 +18,11 @@ def test_a_default_space_covers_losses_and_synthesis_and_holds_the_recipe(recipe
     assert "synthesis.haze.scattering.high" in space.dimensions
     assert space.own_point().keys() == space.dimensions.keys()
     assert space.config_at(space.own_point()) == load_config(recipe)
+
+
+def test_a_sweep_over_adapting_leaves_the_guard_for_faint_objects_alone():
+    keys = space_of(recipe="adapt").dimensions
+    assert "loss.ssim" in keys and "loss.faint" not in keys
 
 
 def test_what_a_recipe_turns_off_stays_off():

@@ -38,8 +38,10 @@ def train(config, data, folder):
     return training.checkpoint.history
 
 
-@pytest.mark.parametrize("recipe", OBJECTIVES)
-@pytest.mark.parametrize("fresh", [True, False])
+@pytest.mark.parametrize(
+    ("recipe", "fresh"),
+    [(name, fresh) for name, each in OBJECTIVES.items() for fresh in {False, not each.TILED}],
+)
 def test_every_parameter_meant_to_learn_gets_a_gradient(dataset, recipe, fresh):
     config = load_config(recipe, [*SMALL, f"train.fresh={fresh}", "synthesis.clear_share=0"])
     learner = Learner(config, build_objective(config), ALONE, compiled=False)
@@ -54,7 +56,7 @@ def test_every_parameter_meant_to_learn_gets_a_gradient(dataset, recipe, fresh):
                 assert parameter.grad is not None and parameter.grad.any(), name
                 learned.add(name)
     fixed = {name for name, _ in learner.objective.named_parameters()} - learned
-    assert all(name.startswith("perceptual.") for name in fixed)
+    assert all(name.startswith(("perceptual.", "teacher.")) for name in fixed)
 
 
 def test_the_joint_stage_has_the_papers_rates_and_matches_eval_mode():
