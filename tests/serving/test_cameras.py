@@ -60,13 +60,14 @@ def test_a_camera_outlasts_each_fault_and_leaves_the_others_alone(serve, monkeyp
 
 def test_a_picture_that_stops_changing_is_called_frozen_and_marked(serve, monkeypatch):
     monkeypatch.setattr(camera, "FROZEN_SECONDS", 0.5)
-    with WebCamera(lambda number: CLEAR(number % 2)) as source:
+    with WebCamera(lambda number: CLEAR(0) // 2 + number % 2) as source:
         site = serve({"a": {"source": source.url}})
         site.until("a", state="frozen")
         red, green, _ = site.snapshot("a")[-2, -2].astype(int)
         assert red > green + 100
-        source.pictures = CLEAR
+        source.pictures = lambda number: CLEAR(number % 2 * 255)  # A loop, which moves.
         site.until("a", state="live")
+        site.more_frames("a", 8)
 
 
 @pytest.mark.parametrize(("slow", "method"), [(Restorer, "context"), (VideoReader, "_decoded")])

@@ -80,16 +80,23 @@ class Freshness:
 
     def __init__(self) -> None:
         self._seen: deque[int] = deque(maxlen=256)
+        self._last = np.zeros((0, 0), np.uint8)
         self.changed, self.changed_at = time.monotonic(), time.time()
 
     def is_frozen(self, shot: Shot) -> bool:
         plane = shot.frame.planes[0]
         rows = np.frombuffer(cast(bytes, plane), np.uint8)
-        checksum = zlib.crc32(rows.reshape(plane.height, -1)[::4, : plane.width].tobytes())
-        if checksum not in self._seen:
+        earlier, self._last = self._last, rows.reshape(plane.height, -1)[::4, : plane.width].copy()
+        checksum = zlib.crc32(self._last.data)
+        # A stream that loops a clip repeats its pictures too, but they move.
+        if checksum not in self._seen or _moved(earlier, self._last):
             self._seen.append(checksum)
             self.changed, self.changed_at = shot.arrived, time.time()
         return shot.arrived - self.changed > FROZEN_SECONDS
+
+
+def _moved(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.shape != other.shape or bool((cv2.absdiff(one, other) > 24).mean() > 0.001)
 
 
 class Camera:
