@@ -46,7 +46,7 @@ def prove(models: Models, data: Recordings, device: torch.device) -> Proof:
             "better", Verdict(headline, details, "good", model), gates, checks, scores, summary
         )
     if data.simulated or (scores and scores.scenes < data.least_scenes):
-        why = "no real fog" if data.simulated else "too little fog"
+        why = "no real fog with a clear view" if data.simulated else "too little fog"
         verdict = Verdict(f"{model} is unproven: there was {why} to judge it on", failed, "unsure")
         return Proof("unproven", verdict, gates, checks, scores, summary)
     verdict = Verdict(f"{model} does not beat the shipped model; keep using that", failed, "bad")
