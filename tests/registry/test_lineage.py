@@ -31,7 +31,7 @@ def links_of(job, start):
     name, number = register("mine", weights.to_bytes() + b" ", run_id).split("/")[1:]
     story = connect().get_model_version(name, number).description
     assert "secret" not in story + str(connect().get_run(run_id).inputs)
-    return run_id, dict(re.findall(r"\[(.*?)\]\((.*?)\)", story))
+    return run_id, dict(re.findall(r"\[(.*?)\]\(([^?)]*)", story))
 
 
 def test_a_version_links_to_the_model_that_it_was_tuned_from(job):

@@ -42,7 +42,7 @@ def test_the_winner_links_to_its_run_its_sweep_and_its_dataset(swept):
     parent, (own, *_) = parent_and_children(swept.home)
     story = mlflow_of(swept.home).get_model_version("demo", "1").description
     ours, sweep = (f"/runs/{run.info.run_id}" for run in (own, parent))
-    assert all(link in story for link in (f"{ours})", f"{sweep})", f"{sweep}/artifacts/dataset"))
+    assert all(link in story for link in (f"{ours}?", f"{sweep}?", f"{sweep}/artifacts/dataset"))
     assert own.inputs.dataset_inputs[0].dataset.digest == own.data.tags["dataset.fingerprint"]
 
 

@@ -17,17 +17,18 @@ def plain(text: str) -> str:
     return ACTIVE.sub(lambda match: f"&#{ord(match[0])};", line)
 
 
-def run_page(run: Run) -> str:
-    """Its address within MLflow's pages."""
-    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+def runs_page(experiment: str, below: str = "") -> str:
+    # Without the query, MLflow shows the menus for language models.
+    return f"#/experiments/{experiment}/runs{below}?workflowType=machine_learning"
 
 
-def runs_page(experiment: str) -> str:
-    return f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+def run_page(run: Run, artifact: str = "") -> str:
+    below = f"/{run.info.run_id}" + (artifact and f"/artifacts/{artifact}")
+    return runs_page(run.info.experiment_id, below)
 
 
 def run_link(text: str, run: Run, artifact: str = "") -> str:
-    return f"[{plain(text)}]({run_page(run)}{artifact and f'/artifacts/{artifact}'})"
+    return f"[{plain(text)}]({run_page(run, artifact)})"
 
 
 def version_link(version: Version) -> str:
