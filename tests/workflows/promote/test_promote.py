@@ -69,7 +69,7 @@ def test_a_version_leads_to_the_evidence_and_a_reason_stays_text(name, incumbent
     logged = client.get_run(run_id)
     lineage, forced, undone = client.get_model_version(name, "2").description.split("\n\n")
     assert lineage == "Tuned from [its start](#/models)."
-    assert f"(#/experiments/{logged.info.experiment_id}/runs/{run_id})" in forced
+    assert f"(#/experiments/{logged.info.experiment_id}/runs/{run_id}?" in forced
     assert "**rolled back**" in undone and f"(#/models/{name}/versions/1)" in undone
     assert logged.info.run_name == f"promotion of {name}/2: forced"
     findings = logged.data.tags["mlflow.note.content"]
