@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ import ray
 import ray.train
 import torch
 from ray.train.torch import TorchTrainer, get_device
-from ray.util.queue import Empty, Queue
+from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from clearway.cluster.data import ray_map
@@ -27,6 +26,7 @@ from clearway.training.worker import Worker
 from clearway_models.errors import ClearwayError
 
 RESTARTS = 3
+POLL_SECONDS = 0.2
 REPORT_SECONDS = 1  # A worker waits while Ray Train holds a report, so steps share one.
 # Ray's list of a run's checkpoints. It need not load in another Ray, so each attempt starts anew.
 CHECKPOINT_LIST = "checkpoint_manager_snapshot.json"
@@ -180,8 +180,9 @@ def fit(job: Job, name: str, placement: Placement, stop: threading.Event) -> Ite
         while fitting.is_alive() or not reports.empty():
             if stop.is_set() and stop_request.empty():
                 stop_request.put(True)
-            with suppress(Empty):
-                yield reports.get(timeout=0.2)
+            fitting.join(POLL_SECONDS)
+            # A `get` that times out would show in Ray's dashboard as a failed task.
+            yield from reports.get_nowait_batch(reports.size())
     except ray.exceptions.RayError as error:
         failures.append(error)
     if failures:

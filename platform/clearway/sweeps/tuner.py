@@ -38,6 +38,10 @@ TUNE_SETTINGS = {
 class TrialTrainable(tune.Trainable):
     """Not a function, which Tune would kill: a trial that it stops saves and frees its workers."""
 
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([{"CPU": TRIAL_CPUS}])
+
     def setup(self, config: dict[str, Any], **sweep: Any) -> None:
         expect_answers()
         self.sweep = sweep
@@ -130,7 +134,7 @@ def run_trials(
     )
     with scratch_folder() as scratch, variables(TUNE_SETTINGS):
         tuner = tune.Tuner(
-            tune.with_resources(trainable, {"cpu": TRIAL_CPUS}),
+            trainable,
             tune_config=tune.TuneConfig(
                 search_alg=optuna_search(job.folder, space, trials, BEST_PSNR),
                 scheduler=pruner,
