@@ -15,7 +15,7 @@ import pytest
 from clearway import ClearwayError
 from clearway.media.video import input as video_input
 from clearway.media.video.source import label
-from clearway.video.threads import Ahead, paced
+from clearway.runtime.threads import Ahead, paced
 from video.cameras import self_signed
 from video.clips import (
     InterruptedAfter,

@@ -10,8 +10,8 @@ import av
 
 from clearway.media.video import source as sources
 from clearway.media.video.reader import CLOSED, PLAYLISTS, VideoReader, open_video
+from clearway.runtime.threads import CATCH_UP, paced
 from clearway.serving.threads import Backoff, Inbox, explain, started
-from clearway.video.threads import CATCH_UP, paced
 from clearway_models.errors import ClearwayError
 
 LATE_SECONDS = 1.5  # Once decoding is this far behind, it skips to a fresh key frame.

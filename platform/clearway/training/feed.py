@@ -16,9 +16,9 @@ from clearway.config.schema import Config
 from clearway.datasets.building import Mapper
 from clearway.datasets.shards import DEPTH_UNIT, Planes
 from clearway.runtime.records import seed_of
+from clearway.runtime.threads import Ahead
 from clearway.training.data import Chunk, TrainingData, image_names
 from clearway.training.worker import Worker
-from clearway.video.threads import Ahead
 from clearway_models.objectives import OBJECTIVES
 from clearway_models.simulation.pipeline import simulate
 from clearway_models.simulation.views import cut_tiles, cut_views

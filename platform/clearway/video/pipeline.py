@@ -21,8 +21,8 @@ from clearway.media.video.writer import VideoWriter
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory
 from clearway.runtime.progress import Report, console, progress_bar
+from clearway.runtime.threads import Ahead, Behind, Item, paced
 from clearway.video.signals import one_interrupt
-from clearway.video.threads import Ahead, Behind, Item, paced
 from clearway_models.errors import ClearwayError
 
 

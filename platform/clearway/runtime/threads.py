@@ -1,4 +1,4 @@
-"""Overlaps the stages of a video job. Every queue is short, so memory does not grow."""
+"""Overlaps the stages of a job, and paces one. Every queue is short, so memory does not grow."""
 
 import threading
 import time
