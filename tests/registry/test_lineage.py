@@ -27,7 +27,9 @@ def job(tmp_path_factory):
 def links_of(job, start):
     """Those of a version that was tuned from `start`, by their text."""
     weights = load_weights(start)
-    run_id = start_run("tuned", replace(job, initial=weights), {"data": "s3://key:secret@b/set"})
+    run_id = start_run(
+        "tuned", replace(job, initial=weights), {"data": "memory://key:secret@b/set"}
+    )
     name, number = register("mine", weights.to_bytes() + b" ", run_id).split("/")[1:]
     story = connect().get_model_version(name, number).description
     assert "secret" not in story + str(connect().get_run(run_id).inputs)
