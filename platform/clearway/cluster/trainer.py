@@ -26,7 +26,7 @@ from clearway.training.worker import Worker
 from clearway_models.errors import ClearwayError
 
 RESTARTS = 3
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.5
 REPORT_SECONDS = 1  # A worker waits while Ray Train holds a report, so steps share one.
 # Ray's list of a run's checkpoints. It need not load in another Ray, so each attempt starts anew.
 CHECKPOINT_LIST = "checkpoint_manager_snapshot.json"
@@ -182,7 +182,8 @@ def fit(job: Job, name: str, placement: Placement, stop: threading.Event) -> Ite
                 stop_request.put(True)
             fitting.join(POLL_SECONDS)
             # A `get` that times out would show in Ray's dashboard as a failed task.
-            yield from reports.get_nowait_batch(reports.size())
+            if waiting := reports.size():
+                yield from reports.get_nowait_batch(waiting)
     except ray.exceptions.RayError as error:
         failures.append(error)
     if failures:

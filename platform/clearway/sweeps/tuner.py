@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
@@ -42,14 +43,13 @@ class TrialTrainable(tune.Trainable):
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         return tune.PlacementGroupFactory([{"CPU": TRIAL_CPUS}])
 
-    def setup(self, config: dict[str, Any], **sweep: Any) -> None:
+    def setup(self, config: dict[str, Any]) -> None:
         expect_answers()
-        self.sweep = sweep
         self._begin(config)
 
     def _begin(self, config: dict[str, Any]) -> None:
         self.stopping = threading.Event()
-        self.results = self._run(config["number"], config["point"], **self.sweep)
+        self.results = self._run(config["number"], config["point"], *ray.get(config["sweep"]))
 
     def _run(
         self, number: int, point: dict, name: str, job: Job, space: Space, placement: Placement
@@ -129,12 +129,10 @@ def run_trials(
     if not os.environ.get(LOG_VARIABLE):
         logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # The recorder tells of failures.
     job, space, trials = recorder.job, recorder.space, recorder.trials
-    trainable = tune.with_parameters(
-        TrialTrainable, name=recorder.run.name, job=job, space=space, placement=placement
-    )
     with scratch_folder() as scratch, variables(TUNE_SETTINGS):
         tuner = tune.Tuner(
-            trainable,
+            TrialTrainable,
+            param_space={"sweep": ray.put((recorder.run.name, job, space, placement))},
             tune_config=tune.TuneConfig(
                 search_alg=optuna_search(job.folder, space, trials, BEST_PSNR),
                 scheduler=pruner,

@@ -1,5 +1,6 @@
 """`clearway serve`."""
 
+import os
 import signal
 import sys
 import time
@@ -41,3 +42,6 @@ def command(
             while True:
                 health.report()
                 time.sleep(0.5)
+    # All is saved. A hung camera's thread may still be in FFmpeg, and crash Python's own exit.
+    sys.stderr.flush()
+    os._exit(0)
