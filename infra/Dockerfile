@@ -2,7 +2,7 @@
 #   docker build -f infra/Dockerfile --target cpu -t clearway:cpu .
 #   docker build -f infra/Dockerfile --target cuda -t clearway:cuda .
 #   docker build -f infra/Dockerfile --target serve -t clearway:serve .   (no training stack)
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 # torch.compile needs a compiler, and KubeRay's probes need wget.
 # hadolint ignore=DL3008
 RUN apt-get update \
@@ -24,7 +24,7 @@ ENV RAY_USAGE_STATS_ENABLED=0 \
 WORKDIR /opt/clearway
 COPY constraints.txt ./
 
-FROM python:3.11-slim-bookworm AS serve
+FROM python:3.14-slim-trixie AS serve
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/opt/clearway/constraints.txt PYTHONUNBUFFERED=1
 WORKDIR /opt/clearway
 COPY constraints.txt infra/serve-requirements.txt ./

@@ -26,7 +26,7 @@ def add_line(client: MlflowClient, run_id: str, line: str) -> None:
     client.set_tag(run_id, MLFLOW_RUN_NOTE, "\n".join(dict.fromkeys([*lines, f"- {line}"])))
 
 
-def _start(client: MlflowClient, run: Run, job: "Job") -> str:
+def _start(client: MlflowClient, run: Run, job: Job) -> str:
     if job.initial is None:
         return "Trained from scratch"
     weights = job.initial.to_bytes()
@@ -40,7 +40,7 @@ def _start(client: MlflowClient, run: Run, job: "Job") -> str:
     return f"Tuned from {run_link(origin, run, START_FILE)}"
 
 
-def log_lineage(client: MlflowClient, run: Run, job: "Job", uri: str) -> None:
+def log_lineage(client: MlflowClient, run: Run, job: Job, uri: str) -> None:
     run_id, data = run.info.run_id, job.data
     facts = {"uri": uri, "fingerprint": data.fingerprint, "training_samples": data.samples}
     kind = "local" if storage.is_local(uri) else uri.partition(":")[0]

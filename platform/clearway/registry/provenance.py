@@ -1,7 +1,7 @@
 """Which pictures a version was trained or tuned on, kept as digests with its run."""
 
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from mlflow import MlflowClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
@@ -25,8 +25,6 @@ FORMAT_VERSION = 1
 RECORD = "pictures.json"
 SEEN = Seen, "list of recordings", seen.FORMAT_VERSION
 
-Record = TypeVar("Record", bound=BaseModel)
-
 
 class Pictures(BaseModel):
     format: Literal["pictures"] = "pictures"
@@ -34,7 +32,7 @@ class Pictures(BaseModel):
     digests: list[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]
 
 
-def provenance_files(client: MlflowClient, job: "Job", tags: "Mapping[str, str]") -> dict[str, str]:
+def provenance_files(client: MlflowClient, job: Job, tags: Mapping[str, str]) -> dict[str, str]:
     """What to store with a new run, by file name. A sweep's trial goes by its parent's."""
     from clearway.training.data import pictures_seen  # Scoring needs none of training's imports.
 
@@ -62,7 +60,7 @@ def recordings_of(client: MlflowClient, version: Version) -> Seen:
     return _record_of(client, version, seen.RECORD, *SEEN) or Seen()
 
 
-def _record_of(
+def _record_of[Record: BaseModel](
     client: MlflowClient, version: Version, name: str, model: type[Record], kind: str, newest: int
 ) -> Record | None:
     """None for a version whose run kept no such record, or is gone."""

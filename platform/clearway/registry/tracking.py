@@ -151,7 +151,7 @@ class Tracker:
                 del self.pictures[0]
 
     @contextmanager
-    def running(self, interruptions: tuple[type[BaseException], ...] = ()) -> Iterator["Tracker"]:
+    def running(self, interruptions: tuple[type[BaseException], ...] = ()) -> Iterator[Tracker]:
         """Shows the run as running, then as finished, killed or failed."""
         patiently(self.subject, lambda: self.client.update_run(self.run_id, "RUNNING"))
         try:

@@ -4,7 +4,6 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
 
 from clearway_models.errors import ClearwayError
 
@@ -14,7 +13,6 @@ PAUSE_SECONDS = 2
 EVERY_SERVICE = "*"
 TOO_MANY_REQUESTS, NOT_IMPLEMENTED = 429, 501
 
-Result = TypeVar("Result")
 _answered: set[str] = set()
 
 
@@ -86,7 +84,7 @@ def is_outage(error: BaseException) -> bool:
     )
 
 
-def outlast(service: str, action: Callable[[], Result]) -> Result:
+def outlast[Result](service: str, action: Callable[[], Result]) -> Result:
     """The result of `action`, which must be safe to repeat."""
     deadline = None
     while True:

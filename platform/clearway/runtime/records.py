@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -19,10 +19,7 @@ def seed_of(*values: Any) -> int:
     return int(digest(*values)[:8], 16)
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def read_record(uri: str, model: type[Model], kind: str, newest: int) -> Model:
+def read_record[Model: BaseModel](uri: str, model: type[Model], kind: str, newest: int) -> Model:
     """The version is looked at first, since a newer file need not fit today's `model`."""
     fault = f"{uri}: damaged, or not the record of a Clearway {kind}"
     try:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 from clearway.runtime import local_files
 from clearway.runtime.outages import Result, outlast, statuses
@@ -20,8 +20,6 @@ STDOUT = "-"
 LOGIN = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:\[]+:(?!\d+/)[^\s@]*@)")
 # Cameras take a password in the query, and a signed link is one. Closing punctuation stays.
 QUERY = re.compile(r"""(\bhttps?://[^\s?]*)\?\S*?(?=[:,;'")]{0,3}(?:\s|$))""", re.IGNORECASE)
-
-Rest = ParamSpec("Rest")
 
 
 def home() -> Path:
@@ -103,7 +101,7 @@ def naming(uri: str) -> Iterator[None]:
         raise ClearwayError(redact(f"{label(uri)}: {cause}")) from error
 
 
-def patient(
+def patient[**Rest](
     operation: Callable[Concatenate[str, Rest], Result],
 ) -> Callable[Concatenate[str, Rest], Result]:
     """Makes an operation on a URI wait out an outage of the store that holds it."""

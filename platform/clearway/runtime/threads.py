@@ -5,15 +5,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
 DEPTH = 3
 CATCH_UP = 1.1  # How much faster than real time a backlog is let through.
 LONGEST_PAUSE_SECONDS = 1.0
 
 
-class Ahead(Generic[Item]):
+class Ahead[Item]:
     """Draws `items` in a thread. A failure there is raised here, after the items before it.
 
     When the queue is full the thread waits, or with `dropping` it discards the oldest item.
@@ -86,7 +85,7 @@ class Behind:
             self._pending.popleft().result()
 
 
-def paced(
+def paced[Item](
     items: Iterable[Item], seconds_of: Callable[[Item], float], speed: float = CATCH_UP
 ) -> Iterator[Item]:
     """Spreads out items that arrive in bursts, as HLS segments do, so that they are not late."""

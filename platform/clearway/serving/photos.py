@@ -85,7 +85,7 @@ class PhotoRequests:
             check_strength(strength)
             if query.keys() - {"strength", "bits"} or not 8 <= int(bits or 8) <= 16:
                 raise ValueError
-        except (ValueError, ClearwayError):
+        except ValueError, ClearwayError:
             raise HTTPException(
                 400, "the options are strength, 0 to 2, and bits, 8 to 16"
             ) from None
@@ -119,6 +119,6 @@ async def _body(request: Request) -> bytes:
                 body += piece
                 if len(body) > MAX_FILE_BYTES:  # It stated no length.
                     raise HTTPException(413, TOO_LARGE)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, f"the photo did not arrive within {UPLOAD_SECONDS} s") from None
     return bytes(body)

@@ -5,16 +5,14 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from clearway.media.video.input import cause_of
 from clearway_models.errors import ClearwayError
 
-Item = TypeVar("Item")
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 10.0
 
 
-class Inbox(Generic[Item]):
+class Inbox[Item]:
     """A queue that drops its oldest item when it is full."""
 
     def __init__(self, capacity: int) -> None:

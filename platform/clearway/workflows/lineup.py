@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Lineup(NamedTuple):
     models: Models
-    versions: dict[str, "Version"]  # The rows that are registered versions.
+    versions: dict[str, Version]  # The rows that are registered versions.
     seen: dict[str, list[str]]  # By row, the digests of the pictures it was trained or tuned on.
 
 

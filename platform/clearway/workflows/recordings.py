@@ -51,7 +51,7 @@ def read_recordings(
     return Reading(frames, sort_frames(frames, given), len(found) - len(frames), faults)
 
 
-def unseen_recordings(uri: str, versions: Sequence["Version"]) -> Recordings:
+def unseen_recordings(uri: str, versions: Sequence[Version]) -> Recordings:
     """The cases in the stretches that none of `versions` was adapted on."""
     seen, files = Seen(), find_recordings(uri, Adapt().frames)
     if versions:

@@ -21,7 +21,7 @@ ENVIRONMENT = {
 
 class Service(NamedTuple):
     url: str
-    health: "Health"
+    health: Health
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -31,7 +31,6 @@ STAMP = re.compile(
 
 Kind = Literal["clear", "fog", "night", "skip"]
 Judge = Callable[[np.ndarray], tuple[float, float]]  # How foggy and how dark a picture is.
-Item = TypeVar("Item")
 
 
 @dataclass(eq=False)
@@ -84,7 +83,7 @@ class Recording(NamedTuple):
     frames: int  # To take from it, at most.
 
 
-def evenly(items: Sequence[Item], most: int) -> list[Item]:
+def evenly[Item](items: Sequence[Item], most: int) -> list[Item]:
     count = min(most, len(items))
     return [items[(2 * at + 1) * len(items) // (2 * count)] for at in range(count)]
 

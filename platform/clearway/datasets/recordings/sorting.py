@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -17,10 +16,10 @@ SAME_VIEW, SAME_VIEW_IN_FOG = 0.3, 0.15
 FOGGY, DULL = 0.55, 0.72
 HELD_SHARE = 0.25
 
-Key = TypeVar("Key", bound=Hashable)
 
-
-def grouped(frames: Iterable[Frame], key: Callable[[Frame], Key]) -> dict[Key, list[Frame]]:
+def grouped[Key: Hashable](
+    frames: Iterable[Frame], key: Callable[[Frame], Key]
+) -> dict[Key, list[Frame]]:
     groups = defaultdict(list)
     for frame in frames:
         groups[key(frame)].append(frame)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from clearway.runtime.timing import Size
 from clearway_models.errors import ClearwayError
@@ -43,15 +43,12 @@ class Row:
         return f"{self.subject:30} {self.case:14} {timing}  {notes}".rstrip()
 
 
-Result = TypeVar("Result")
-
-
 class Cost(NamedTuple):
     wall: float
     cpu: float
 
 
-def costed(work: Callable[[], Result]) -> tuple[Result, Cost]:
+def costed[Result](work: Callable[[], Result]) -> tuple[Result, Cost]:
     wall, cpu = time.perf_counter(), time.process_time()
     result = work()
     return result, Cost(time.perf_counter() - wall, time.process_time() - cpu)
@@ -70,7 +67,7 @@ def peak_mb(device: str = "cpu") -> float:
     return torch.cuda.max_memory_allocated(device) / 1e6
 
 
-def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
+def isolated[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """Call `function` in a new process, so that no subject inherits another's memory or caches."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         try:

@@ -26,7 +26,7 @@ def restore(
     bits: int | None,
     scored: bool,
     device: str | None,
-) -> "Summary":
+) -> Summary:
     if is_server(output):
         if len(inputs) > 1 or not is_video(inputs[0]) or side_by_side or cluster:
             cause = "takes one video or camera, without --side-by-side or --cluster"
@@ -59,9 +59,7 @@ def restore(
         return run_plan(plan, recorded)
 
 
-def _publish(
-    source: str, address: str, model: str, strength: float, device: str | None
-) -> "Summary":
+def _publish(source: str, address: str, model: str, strength: float, device: str | None) -> Summary:
     from clearway.workflows.restore.job import restore_files, run_plan
 
     plan = Plan(address, one_file=True, tasks=[Task(source, address)])

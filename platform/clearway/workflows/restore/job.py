@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     photo: dict[str, Any] | None = None
 
 
-Outcomes = Generator[Outcome, None, None]
+Outcomes = Generator[Outcome]
 
 
 @dataclass

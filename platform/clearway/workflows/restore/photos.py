@@ -41,7 +41,7 @@ def write_photo(photo: Photo, source: str, destination: str, replace: bool = Tru
 
 def restore_photos(
     restorer: Restorer, tasks: Iterable[Task], strength: float = 1.0
-) -> Generator[Conditions | str | None, None, None]:
+) -> Generator[Conditions | str | None]:
     """Yields for each task, in order, why it failed, or else its scores if it wants them."""
 
     def restore(task: Task) -> Conditions | None:
