@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 
 from clearway.registry.settings import apply_defaults
 from clearway.runtime import storage
-from clearway.runtime.outages import Result, causes, is_outage, outlast
+from clearway.runtime.outages import causes, is_outage, outlast
 from clearway_models.errors import ClearwayError
 
 EXPERIMENT = "clearway"
@@ -49,7 +49,7 @@ def mlflow_errors(subject: str) -> Iterator[None]:
         raise ClearwayError(storage.redact(f"{subject}: {_cause(error)}")) from error
 
 
-def patiently(subject: str, action: Callable[[], Result]) -> Result:
+def patiently[Result](subject: str, action: Callable[[], Result]) -> Result:
     """Run `action`, which must be safe to repeat, through an outage of a server that was up."""
     with mlflow_errors(subject):
         return outlast(storage.redact(f"MLflow at {tracking_uri()}"), action)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Concatenate
 
 from clearway.runtime import local_files
-from clearway.runtime.outages import Result, outlast, statuses
+from clearway.runtime.outages import outlast, statuses
 from clearway_models.errors import ClearwayError
 
 STDOUT = "-"
@@ -101,7 +101,7 @@ def naming(uri: str) -> Iterator[None]:
         raise ClearwayError(redact(f"{label(uri)}: {cause}")) from error
 
 
-def patient[**Rest](
+def patient[**Rest, Result](
     operation: Callable[Concatenate[str, Rest], Result],
 ) -> Callable[Concatenate[str, Rest], Result]:
     """Makes an operation on a URI wait out an outage of the store that holds it."""

@@ -21,7 +21,7 @@ from clearway.media.video.writer import VideoWriter
 from clearway.runtime import storage
 from clearway.runtime.memory import reuse_freed_memory
 from clearway.runtime.progress import Report, console, progress_bar
-from clearway.runtime.threads import Ahead, Behind, Item, paced
+from clearway.runtime.threads import Ahead, Behind, paced
 from clearway.video.signals import one_interrupt
 from clearway_models.errors import ClearwayError
 
@@ -107,7 +107,7 @@ class Pipeline:
             encoding = stages.enter_context(closing(Behind()))
             converting = stages.enter_context(closing(Behind()))
 
-            def ahead(items: Iterator[Item]) -> Iterable[Item]:
+            def ahead[Item](items: Iterator[Item]) -> Iterable[Item]:
                 if reader.live:  # A frame that was prepared early would be stale by its turn.
                     return items
                 return stages.enter_context(closing(Ahead(items)))
