@@ -115,4 +115,4 @@ def painted_out(rgb: np.ndarray, marks: np.ndarray) -> np.ndarray:
     _, nearest = cv2.distanceTransformWithLabels(
         wider, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return rgb[wider == 0][nearest - 1]
+    return rgb[wider == 0][nearest.astype(np.intp) - 1]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import av
 
 from clearway.media.video import source as sources
+from clearway.media.video.clock import seconds_of
 from clearway.media.video.reader import CLOSED, PLAYLISTS, VideoReader, open_video
 from clearway.runtime.threads import CATCH_UP, paced
 from clearway.serving.threads import Backoff, Inbox, explain, started
@@ -77,8 +78,9 @@ class Feed:
                 frames, self.error, self.damaged = frames + 1, None, damaged + reader.faults
                 if frames == 2 * int(reader.rate) + 2:
                     self._backoff.reset()
-                self._pass_on(reader, frame, None if previous is None else frame.time - previous)
-                previous = frame.time
+                seconds = seconds_of(frame)
+                self._pass_on(reader, frame, None if previous is None else seconds - previous)
+                previous = seconds
         except Exception as error:
             self.error = explain(error, reader.name)  # Closing may take a while.
             raise

@@ -12,6 +12,7 @@ import av
 import numpy as np
 import torch
 
+from clearway.media.video.clock import seconds_of
 from clearway.media.video.input import cause_of
 from clearway.media.video.output import Draft, Pipe, is_pipe, open_pipe, playable_frames
 from clearway.media.video.pixels import Converter, Layout
@@ -96,7 +97,7 @@ class Pipeline:
     def run(self, target: Path | Pipe) -> None:
         """However this ends, every restored frame is encoded and the file is closed."""
         reader = self.reader
-        frames = paced(reader.frames(), lambda f: f.time) if reader.live else reader.frames()
+        frames = paced(reader.frames(), seconds_of) if reader.live else reader.frames()
         with _cores_shared(), ExitStack() as stages:
             self._decoded = stages.enter_context(closing(Ahead(frames, dropping=reader.live)))
             decoded = iter(self._decoded)
@@ -118,7 +119,7 @@ class Pipeline:
 
             pictures = ahead((f, converter.to_rgb(f)) for f in chain([first], decoded))
             observed = ahead(
-                (f, rgb, self.frame_filter.observe(rgb, f.time)) for f, rgb in pictures
+                (f, rgb, self.frame_filter.observe(rgb, seconds_of(f))) for f, rgb in pictures
             )
             for done, (frame, picture, motion) in enumerate(observed, 1):
                 restored = self.frame_filter.unsteadied(picture, motion)

@@ -28,6 +28,7 @@ def _varied(
     size = rgb.shape[1::-1]
     through = cv2.resize(fog.transmission, size)[..., None]
     change = random.uniform(-0.7, 1.0)
+    kept: np.float32 | np.ndarray
     if change < -0.22:
         kept = np.float32(random.uniform(0.3, 0.9))
         other, through = view.plate, 1 - kept * (1 - through)

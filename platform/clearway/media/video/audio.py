@@ -10,7 +10,7 @@ from av.audio import AudioStream
 from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 
-from clearway.media.video.clock import Clock
+from clearway.media.video.clock import Clock, as_fraction
 
 SAMPLE_RATE = 48000  # The one rate that both AAC and Opus take.
 BITS_PER_CHANNEL = 96000
@@ -22,9 +22,8 @@ class AudioTrack:
         self, source: AudioStream, output: OutputContainer, encoder: str | None, origin: Fraction
     ) -> None:
         self.source, self.output, self.copied = source, output, encoder is None
-        self.described = not self.copied or bool(
-            source.codec_context.extradata
-        )  # Without a packet.
+        # Whether a header can be written before the first packet.
+        self.described = not self.copied or bool(source.codec_context.extradata)
         self.stream: Any
         if encoder is None:
             self.stream = output.add_stream_from_template(source)
@@ -41,7 +40,7 @@ class AudioTrack:
             self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
         self.stream.metadata.update(source.metadata)
         self.stream.disposition = source.disposition
-        self.time_base = source.time_base or Fraction(1, source.rate)
+        self.time_base = as_fraction(source.time_base) or Fraction(1, source.rate)
         self.clock = Clock(self.time_base, origin)
         self.waiting: deque[av.Packet] = deque()
 

@@ -3,8 +3,20 @@
 from collections.abc import Iterable
 from fractions import Fraction
 
+import av
+
 RESTART_SECONDS = 0.5  # A longer step back is a clock that restarted, as in joined recordings.
 REORDERED_FRAMES = 3  # Among the latest timestamps, those of B-frames may be yet to come.
+
+
+def as_fraction(ratio: av.AVRational) -> Fraction | None:
+    """None if it is unset. FFmpeg's own ratios round what does not fit 32 bits."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
+def seconds_of(frame: av.VideoFrame) -> float:
+    assert frame.time is not None, "a reader stamps every frame"
+    return frame.time
 
 
 def measured_rate(ticks: Iterable[int], time_base: Fraction) -> Fraction | None:

@@ -58,7 +58,7 @@ def open_container(source: str, stack: ExitStack) -> InputContainer:
         with storage.naming(source):
             system, path = storage.filesystem(source)
             target = stack.enter_context(system.open(path, "rb"))
-    return stack.enter_context(av.open(target, "r", metadata_errors="replace", **settings))
+    return stack.enter_context(av.open(target, "r", **settings))
 
 
 def complaint_of(part: str, logs: list[Any]) -> str | None:

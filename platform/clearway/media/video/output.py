@@ -134,7 +134,7 @@ def open_pipe(destination: str) -> Iterator[Pipe]:
 
 def playable_frames(path: Path) -> int:
     count = 0
-    with suppress(av.FFmpegError, IndexError), av.open(path, metadata_errors="replace") as file:
+    with suppress(av.FFmpegError, IndexError), av.open(path) as file:
         stream = file.streams.video[0]
         # Only the end can be torn, so only what follows the last key frame is decoded.
         last: list[av.Packet] = []

@@ -15,7 +15,7 @@ from av.format import Flags
 from av.stream import Disposition
 
 from clearway.media.video import source as sources
-from clearway.media.video.clock import Clock, measured_rate, timecode
+from clearway.media.video.clock import Clock, as_fraction, measured_rate, timecode
 from clearway.media.video.fields import Deinterlacer
 from clearway.media.video.input import cause_of, complaint_of, open_container
 from clearway_models.errors import ClearwayError
@@ -81,7 +81,7 @@ class VideoReader:
         )
         # Motion JPEG carries no times, and FFmpeg would assume its usual rate.
         self._timed_here = self.live and Flags.no_timestamps in Flags(container.format.flags)
-        own_base = None if self._timed_here else self.stream.time_base
+        own_base = None if self._timed_here else as_fraction(self.stream.time_base)
         self.time_base = own_base or Fraction(1, 1000)
         self.origin = Fraction(0)  # The source's time that becomes zero. The first frame sets it.
         self.audio_streams = [s for s in container.streams.audio if s.codec_context is not None]
@@ -116,7 +116,7 @@ class VideoReader:
         return self.deinterlacer(decoded)
 
     def _frame_rate(self) -> Fraction:
-        stated = self.stream.average_rate or self.stream.guessed_rate
+        stated = as_fraction(self.stream.average_rate or self.stream.guessed_rate)
         if not self.live or self._timed_here or (stated and stated < CLOCK_RATE):
             return stated or USUAL_RATE
         ahead, ticks = [], []

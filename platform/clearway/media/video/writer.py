@@ -9,6 +9,7 @@ from av.video import VideoStream
 
 from clearway.media.video import source as sources
 from clearway.media.video.audio import AudioTrack
+from clearway.media.video.clock import seconds_of
 from clearway.media.video.input import publishing_options
 from clearway.media.video.output import Pipe
 from clearway.media.video.pixels import Layout
@@ -162,11 +163,12 @@ class VideoWriter:
 
     def write(self, frame: av.VideoFrame) -> None:
         frame.time_base = self.reader.time_base
+        seconds = seconds_of(frame)
         if self._published and not self.reader.live:  # Viewers watch a file in real time.
-            self._began = self._began or time.monotonic() - frame.time
-            time.sleep(max(0, self._began + frame.time - time.monotonic()))
+            self._began = self._began or time.monotonic() - seconds
+            time.sleep(max(0, self._began + seconds - time.monotonic()))
         if self._slotted:
-            due = round(frame.time * self.reader.rate)
+            due = round(seconds * self.reader.rate)
             if self._slot > due + 1:  # The source is faster than it said.
                 return
             self._slot = max(due, self._slot + 1)
