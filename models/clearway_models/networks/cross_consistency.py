@@ -89,11 +89,11 @@ class Mapping(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, stages: int) -> None:
         import timm  # Takes seconds, and the other networks do not need it.
 
         super().__init__()
-        self.encoder = timm.create_model(ENCODER, features_only=True)
+        self.encoder = timm.create_model(ENCODER, features_only=True, out_indices=range(stages + 1))
         self.narrow = nn.ModuleList(
             nn.Conv2d(width, NARROW, 1) for width in self.encoder.feature_info.channels()
         )
@@ -161,10 +161,12 @@ class CrossConsistencyNetwork(Network):
     multiple = 32
     halo = 160
 
-    def __init__(self, variant: Variant = "full", pretrained: bool = True) -> None:
+    def __init__(
+        self, variant: Variant = "full", pretrained: bool = True, stages: Literal[3, 4] = 4
+    ) -> None:
         super().__init__()
         self.variant, self.pretrained = variant, pretrained
-        self.dehaze, self.enhance = Mapping(), Mapping()
+        self.dehaze, self.enhance = Mapping(stages), Mapping(stages)
         self.fusion = FusionBlock() if variant == "full" else None
 
     def load_pretrained(self) -> None:

@@ -12,6 +12,7 @@ from clearway_models.simulation.settings import Synthesis
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+RECORDINGS = "recordings.json"  # Beside it, if `adapt` made the dataset: the footage in it.
 Split = Literal["train", "validation"]
 
 

@@ -7,6 +7,7 @@ from mlflow import MlflowClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from pydantic import BaseModel, Field
 
+from clearway.datasets.manifest import RECORDINGS
 from clearway.datasets.recordings import seen
 from clearway.datasets.recordings.seen import Seen
 from clearway.registry.catalog import Version
@@ -39,7 +40,7 @@ def provenance_files(client: MlflowClient, job: Job, tags: Mapping[str, str]) ->
     if MLFLOW_PARENT_RUN_ID in tags:
         return {}
     digests = pictures_seen(job.data)
-    own = storage.join(tags.get("data", ""), seen.RECORD)  # Only `adapt`'s datasets have one.
+    own = storage.join(tags.get("data", ""), RECORDINGS)  # Only `adapt`'s datasets have one.
     stretches = [read_record(own, *SEEN)] if "data" in tags and storage.exists(own) else []
     # A fine-tuned model has also seen whatever the weights that it started from saw.
     for version in versions_holding(client, job.initial.to_bytes()) if job.initial else ():
@@ -47,7 +48,7 @@ def provenance_files(client: MlflowClient, job: Job, tags: Mapping[str, str]) ->
         stretches.append(recordings_of(client, version))
     files = {RECORD: Pictures(digests=sorted(digests)).model_dump_json()}
     if (together := Seen.together(stretches)).frames:
-        files[seen.RECORD] = together.model_dump_json()
+        files[RECORDINGS] = together.model_dump_json()
     return files
 
 
@@ -57,7 +58,7 @@ def pictures_of(client: MlflowClient, version: Version) -> list[str]:
 
 
 def recordings_of(client: MlflowClient, version: Version) -> Seen:
-    return _record_of(client, version, seen.RECORD, *SEEN) or Seen()
+    return _record_of(client, version, RECORDINGS, *SEEN) or Seen()
 
 
 def _record_of[Record: BaseModel](

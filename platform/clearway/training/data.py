@@ -10,9 +10,8 @@ import torch
 
 from clearway.config.schema import Config
 from clearway.datasets.likeness import file_digests, picture_digest
-from clearway.datasets.manifest import Manifest, Shard
+from clearway.datasets.manifest import RECORDINGS, Manifest, Shard
 from clearway.datasets.pairs import Pair, find_pairs, read_pair
-from clearway.datasets.recordings import seen
 from clearway.datasets.samples import draw_sample
 from clearway.datasets.shards import Planes, check_shards, read_shard
 from clearway.datasets.sources import at_working_size
@@ -126,7 +125,7 @@ def from_dataset(config: Config, uri: str, manifest: Manifest) -> TrainingData:
     if synthesis == manifest.origin.synthesis:
         synthesis = None
     needs_photos = fresh or synthesis or set(image_names(config).values()) - {"low_hazy", "clear"}
-    if needs_photos and storage.exists(storage.join(uri, seen.RECORD)):
+    if needs_photos and storage.exists(storage.join(uri, RECORDINGS)):
         raise ClearwayError(f"{uri}: `adapt` made this dataset, and it holds pairs but no photos")
 
     def chunks(split: str, columns: dict[str, str]) -> list[Chunk]:

@@ -12,6 +12,7 @@ from clearway.config.recipes import load_config
 from clearway.config.schema import Config
 from clearway.datasets.demo import demo_photos
 from clearway.datasets.manifest import (
+    RECORDINGS,
     Manifest,
     Origin,
     commit_manifest,
@@ -32,7 +33,7 @@ from clearway.datasets.recordings.resemblance import (
     changed_synthesis,
     sensor_with,
 )
-from clearway.datasets.recordings.seen import RECORD, Seen, checksum
+from clearway.datasets.recordings.seen import Seen, checksum
 from clearway.datasets.recordings.site import Site
 from clearway.datasets.recordings.sorting import hold_out
 from clearway.datasets.recordings.truths import Teacher
@@ -141,7 +142,7 @@ def _examples(
             shards.append(shard)
             report(len(shards))
     seen = Seen.of(reading.frames, reading.corrections)
-    storage.write_bytes(storage.join(uri, RECORD), seen.model_dump_json().encode())
+    storage.write_bytes(storage.join(uri, RECORDINGS), seen.model_dump_json().encode())
     origin = Origin(data=config.data, synthesis=learnt.synthesis, photos=key)
     commit_manifest(uri, Manifest(origin=origin, shards=shards))
     return uri, learnt

@@ -11,7 +11,6 @@ from clearway.datasets.recordings.frames import Frame, Kind
 from clearway.datasets.recordings.sorting import grouped
 
 FORMAT_VERSION = 1
-RECORD = "recordings.json"
 
 
 class Stretch(BaseModel, frozen=True):
