@@ -29,14 +29,16 @@ def test_a_gain_must_be_large_and_sure_enough(gains, rules, passes):
     assert judge(gates.better, new, [20] * len(new), **rules).passed == passes
 
 
-def test_gates_follow_a_metrics_direction():
+@pytest.mark.parametrize("metric", ["lpips", "ciede2000"])
+def test_gates_follow_a_metrics_direction(metric):
     for gate in (gates.better, gates.no_regression):
-        assert judge(gate, [0.1] * 5, [0.2] * 5, "lpips").passed
-        assert not judge(gate, [0.2] * 5, [0.1] * 5, "lpips").passed
+        assert judge(gate, [0.1] * 5, [0.5] * 5, metric).passed
+        assert not judge(gate, [0.5] * 5, [0.1] * 5, metric).passed
 
 
 def test_a_score_without_truth_decides_nothing():
     assert not judge(gates.better, [0.4] * 5, [0.1] * 5, "contrast").passed
+    assert not judge(gates.better, [3] * 5, [9] * 5, "niqe").passed
 
 
 def test_another_set_may_lose_its_metrics_tolerance():

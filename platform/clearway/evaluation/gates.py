@@ -57,7 +57,7 @@ def better(scores: Evaluation, candidate: str, baseline: str, rules: Rules) -> G
     metric, change = METRICS[name], evidence["change"]
     passed, least = False, rules.min_gain
     if metric.needs == NOTHING:
-        rule = "a score without truth cannot show which is better, since noise can improve it"
+        rule = "a score without truth cannot show which is better, since harm can improve it"
     elif (scenes := scores.scenes) < (enough := scores.data.least_scenes):
         rule = f"too few scenes to tell a gain from noise: {scenes}, and it takes {enough}"
     else:

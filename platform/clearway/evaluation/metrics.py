@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from clearway.evaluation.detection.precision import Matches
 
 HIGHER, LOWER = 1, -1
+COLOURS_AT_ONCE = 2**15  # CIEDE2000 holds dozens of arrays of this length.
 
 
 class Evidence(Enum):
@@ -113,6 +114,36 @@ def ssim(output: np.ndarray, pictures: Pictures, *_: object) -> float:
     return metrics.ssim(*_batches(output, pictures)).item()
 
 
+@metric("PSNR-Y (dB)", HIGHER, TRUTH, digits=2, tolerance=0.2)
+def psnr_y(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """PSNR of luma alone: the Y of BT.601, from 16 to 235, unrounded, as in BasicSR."""
+    from clearway_models import metrics
+
+    return metrics.psnr(*_lumas(output, pictures), rounded=False).item()
+
+
+@metric("SSIM-Y", HIGHER, TRUTH, digits=3, tolerance=0.005)
+def ssim_y(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """SSIM of luma alone: the Y of BT.601, from 16 to 235, unrounded, as in BasicSR."""
+    from clearway_models import metrics
+
+    return metrics.ssim(*_lumas(output, pictures), rounded=False).item()
+
+
+@metric("CIEDE2000", LOWER, TRUTH, digits=2, tolerance=0.2, default_for=[TRUTH])
+def ciede2000(output: np.ndarray, pictures: Pictures, *_: object) -> float:
+    """The mean difference in colour from the truth, as sRGB under D65. About 1 is just visible."""
+    from skimage.color import deltaE_ciede2000, rgb2lab
+    from skimage.util import img_as_float32
+
+    assert pictures.truth is not None
+    both, total = (pictures.truth.reshape(-1, 3), output.reshape(-1, 3)), 0.0
+    for start in range(0, len(both[0]), COLOURS_AT_ONCE):
+        labs = (rgb2lab(img_as_float32(each[start : start + COLOURS_AT_ONCE])) for each in both)
+        total += deltaE_ciede2000(*labs).sum(dtype=float)
+    return float(total / len(both[0]))
+
+
 # No default: it downloads VGG-16 and takes seconds a photo on a CPU.
 @metric("LPIPS", LOWER, TRUTH, digits=3, tolerance=0.005)
 def lpips(output: np.ndarray, pictures: Pictures, device: torch.device) -> float:
@@ -180,11 +211,37 @@ def black(output: np.ndarray, *_: object) -> float:
     return float((output.max(2) <= 2).mean() * 100)
 
 
+# No default: it needs its authors' model, and refuses small or flat pictures.
+@metric("NIQE", LOWER, NOTHING, digits=2)
+def niqe(output: np.ndarray, *_: object) -> float:
+    """How far the grey picture's local statistics are from those of pristine photos (Mittal,
+    Soundararajan and Bovik 2013). It is blind to colour, and can prefer a thin haze to a clear view.
+    """
+    from clearway.evaluation import naturalness
+
+    return naturalness.niqe(output)
+
+
 def _batches(output: np.ndarray, pictures: Pictures) -> tuple[torch.Tensor, torch.Tensor]:
     from clearway.datasets.samples import as_batch
 
     assert pictures.truth is not None
     return as_batch(output), as_batch(pictures.truth)
+
+
+def _lumas(output: np.ndarray, pictures: Pictures) -> tuple[torch.Tensor, torch.Tensor]:
+    import torch
+
+    from clearway.datasets.samples import as_batch
+    from clearway_models.colour import luma
+    from clearway_models.metrics import STRIP_ROWS
+
+    def plane(rgb: np.ndarray) -> torch.Tensor:
+        strips = (rgb[top : top + STRIP_ROWS] for top in range(0, len(rgb), STRIP_ROWS))
+        return torch.cat([(16 + 219 * luma(as_batch(strip))) / 255 for strip in strips], 2)
+
+    assert pictures.truth is not None
+    return plane(output), plane(pictures.truth)
 
 
 def choose_metrics(names: Sequence[str], available: Evidence) -> list[str]:
