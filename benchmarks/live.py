@@ -50,7 +50,7 @@ def measure(options: argparse.Namespace, stack: ExitStack) -> dict[str, Any]:
 
     posters = [threading.Thread(target=post) for _ in range(4 if options.photo else 0)]
     with open_video(cameras[names[-1]]["publish"]) as reader:
-        reader.stream.thread_count = 1
+        reader.stream.cctx.thread_count = 1
         for poster in posters:
             poster.start()
         began = time.monotonic() + SETTLING_SECONDS

@@ -73,7 +73,7 @@ def test_copies_and_broken_files_are_dropped_and_named(tmp_path):
 def test_a_video_is_sampled_evenly_and_the_same_frames_are_read_again(tmp_path, name):
     with av.open(str(tmp_path / name), "w") as file:
         stream = file.add_stream("libx264", 2, {"g": "8", "crf": "12", "preset": "veryfast"})
-        stream.width, stream.height, scene = WIDTH, HEIGHT, view()
+        stream.cctx.width, stream.cctx.height, scene = WIDTH, HEIGHT, view()
         for index in range(60):
             scene[:24, :24] = 4 * index
             file.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(scene, index // 4, 1))))

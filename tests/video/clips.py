@@ -79,7 +79,7 @@ def write_clip(
             codec, 25, options, time_base=time_base, width=width, height=height
         )
         for name, value in settings.items():
-            setattr(stream.codec_context, name, value)
+            setattr(stream.cctx, name, value)
         if rotation:
             stream.set_display_rotation(*rotation)
         if audio:
@@ -88,7 +88,7 @@ def write_clip(
             frame = av.VideoFrame.from_ndarray(
                 picture, "rgb48le" if picture.itemsize > 1 else "rgb24"
             )
-            frame.colorspace, frame.color_range = stream.colorspace, stream.color_range
+            frame.colorspace, frame.color_range = stream.cctx.colorspace, stream.cctx.color_range
             frame.pts, frame.time_base = time, time_base
             file.mux(stream.encode(frame))
         file.mux(stream.encode())

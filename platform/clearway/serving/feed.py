@@ -66,8 +66,9 @@ class Feed:
 
     def _play(self, reader: VideoReader) -> int:
         self.live = reader.live
-        if reader.stream.width * reader.stream.height <= ONE_THREAD_PIXELS:
-            reader.stream.thread_count = 1
+        decoder = reader.stream.cctx
+        if decoder.width * decoder.height <= ONE_THREAD_PIXELS:
+            decoder.thread_count = 1
         # Reading has its own thread, so that a backlog shows here and not in the network's buffers.
         inbox: Inbox[tuple[float, av.Packet] | Exception] = Inbox(MOST_PACKETS)
         ended = threading.Event()

@@ -23,7 +23,7 @@ class AudioTrack:
     ) -> None:
         self.source, self.output, self.copied = source, output, encoder is None
         # Whether a header can be written before the first packet.
-        self.described = not self.copied or bool(source.codec_context.extradata)
+        self.described = not self.copied or bool(source.cctx.extradata)
         self.stream: Any
         if encoder is None:
             self.stream = output.add_stream_from_template(source)
@@ -31,16 +31,16 @@ class AudioTrack:
             self.stream = output.add_stream(
                 encoder,
                 SAMPLE_RATE,
-                layout=f"{source.channels}c",
-                bit_rate=BITS_PER_CHANNEL * source.channels,
+                layout=f"{source.cctx.channels}c",
+                bit_rate=BITS_PER_CHANNEL * source.cctx.channels,
             )
         self._unwrapper = None
-        adts = source.codec.canonical_name == "aac" and not self.described
+        adts = source.cctx.codec.canonical_name == "aac" and not self.described
         if adts and output.format.name in ("mp4", "ipod", "mov"):  # FFmpeg omits it for fragments.
             self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
         self.stream.metadata.update(source.metadata)
         self.stream.disposition = source.disposition
-        self.time_base = as_fraction(source.time_base) or Fraction(1, source.rate)
+        self.time_base = as_fraction(source.time_base) or Fraction(1, source.cctx.rate)
         self.clock = Clock(self.time_base, origin)
         self.waiting: deque[av.Packet] = deque()
 

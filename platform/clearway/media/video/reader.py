@@ -64,12 +64,13 @@ class VideoReader:
     def __init__(self, container: InputContainer, source: str, complaint: str | None) -> None:
         self.container, self.name = container, sources.label(source)
         films = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-        if not films or films[0].codec_context is None:
+        if not films or films[0].cctx is None:
             raise ClearwayError(f"{self.name}: has no video stream that can be decoded")
         self.stream = films[0]
-        if self.stream.width * self.stream.height > MAX_WIDTH * MAX_HEIGHT:
+        decoder = self.stream.cctx
+        if decoder.width * decoder.height > MAX_WIDTH * MAX_HEIGHT:
             raise ClearwayError(
-                f"{self.name}: frames of {self.stream.width}x{self.stream.height} "
+                f"{self.name}: frames of {decoder.width}x{decoder.height} "
                 f"are past the limit of {MAX_WIDTH}x{MAX_HEIGHT}"
             )
         scheme = sources.scheme(source)
@@ -84,7 +85,7 @@ class VideoReader:
         own_base = None if self._timed_here else as_fraction(self.stream.time_base)
         self.time_base = own_base or Fraction(1, 1000)
         self.origin = Fraction(0)  # The source's time that becomes zero. The first frame sets it.
-        self.audio_streams = [s for s in container.streams.audio if s.codec_context is not None]
+        self.audio_streams = [s for s in container.streams.audio if s.cctx is not None]
         self.audio_packets: deque[av.Packet] = deque()
         self._forgiving = self.live
         self.faults = 0  # Damage passed over in a live source.
@@ -95,9 +96,9 @@ class VideoReader:
         self._first_key: int | None = None  # The decoding time of the first key frame.
         self._starts_midway = False  # Frames come before that one, and may not be decodable.
         self.rate = self._frame_rate()
-        self.stream.thread_type = "AUTO"
+        decoder.thread_type = "AUTO"
         if self.live:  # Each thread holds a frame back.
-            self.stream.thread_count = threads_within(int(self.rate / 4))
+            decoder.thread_count = threads_within(int(self.rate / 4))
         self._seconds = (container.duration or 0) / av.time_base
         # Opening reads ahead. A complaint from then is often harmless, unless frames are missing.
         self._complaint = None if self.live else complaint

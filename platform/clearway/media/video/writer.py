@@ -115,7 +115,7 @@ class VideoWriter:
         )
         self.stream = cast(VideoStream, stream)
         self.stream.set_display_matrix(layout.display_matrix)
-        encoder = self.stream.codec_context
+        encoder = self.stream.cctx
         encoder.pix_fmt, encoder.thread_type = layout.pixel_format, "AUTO"
         if chosen.video_encoder == "libx264":
             self._limit_delay()
@@ -125,7 +125,7 @@ class VideoWriter:
             encoder.sample_aspect_ratio = reader.stream.sample_aspect_ratio
         self._tracks = {}
         for track in reader.audio_streams:
-            fits = track.codec.canonical_name in chosen.audio_copied
+            fits = track.cctx.codec.canonical_name in chosen.audio_copied
             recoder = None if fits else chosen.audio_encoder
             self._tracks[track.index] = AudioTrack(track, self.container, recoder, reader.origin)
         self._refusal: av.FFmpegError | None = None
@@ -133,7 +133,7 @@ class VideoWriter:
         self.container.container_options["movflags"] = self._mp4_flags(isinstance(target, Pipe))
 
     def _limit_delay(self) -> None:
-        encoder = self.stream.codec_context
+        encoder = self.stream.cctx
         if self._published:
             encoder.gop_size = max(1, round(KEY_SECONDS * self.reader.rate))
         # A live source's frames may be dropped, so a few of them can span a long time.

@@ -49,7 +49,7 @@ def write_sample(
     held = [frame.reformat(*size, "yuv420p") for frame in islice(frames, HELD_FRAMES)]
     with av.open(path, "w") as file:
         stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
-        stream.width, stream.height, stream.thread_type = *size, "AUTO"
+        stream.cctx.width, stream.cctx.height, stream.cctx.thread_type = *size, "AUTO"
         for number, frame in enumerate(there_and_back(held, count)):
             frame.pts, frame.time_base, frame.pict_type = (
                 number,
