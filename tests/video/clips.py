@@ -68,6 +68,7 @@ def write_clip(
     rotation=None,
     format=None,
     muxer_options=None,
+    title=None,
     **settings,
 ):
     """`settings` go to the encoder's context, and the colour ones to the conversion too."""
@@ -80,6 +81,8 @@ def write_clip(
         )
         for name, value in settings.items():
             setattr(stream.cctx, name, value)
+        if title:
+            file.metadata["title"] = title
         if rotation:
             stream.set_display_rotation(*rotation)
         if audio:

@@ -25,6 +25,7 @@ from video.clips import (
     write_clip,
 )
 
+pytestmark = pytest.mark.filterwarnings("error::av.UnusedOptionWarning")
 PICTURES = panning(12)
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 
@@ -71,6 +72,13 @@ def test_each_output_format_holds_the_frames_and_the_sound(tmp_path, suffix):
 def test_older_and_bare_formats_keep_their_rate(tmp_path, name, settings):
     copy_through(write_clip(tmp_path / name, PICTURES, **settings), tmp_path / "out.mp4")
     assert list(np.diff(read_clip(tmp_path / "out.mp4").times)) == [Fraction(1, 25)] * 11
+
+
+def test_a_title_that_is_not_utf8_is_carried_over(tmp_path):
+    source = write_clip(tmp_path / "in.mkv", PICTURES, title="caf?s")
+    source.write_bytes(source.read_bytes().replace(b"caf?s", b"caf\xe9s"))
+    copy_through(source, tmp_path / "out.mkv")
+    assert b"caf\xe9s" in (tmp_path / "out.mkv").read_bytes()
 
 
 def test_sound_and_length_are_copied_exactly(tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from clearway.media.video.output import playable_frames
 from clearway.media.video.relay import Chunk, Muxer
-from clearway.media.video.writer import MUXER_OPTIONS
+from clearway.media.video.writer import muxer_options
 from clearway.runtime import storage
 from clearway.serving.outputs import Output
 from clearway.serving.settings import Recording
@@ -20,7 +20,7 @@ from clearway.serving.threads import Backoff, explain, started
 STAMP = "%Y%m%dT%H%M%SZ"
 SUFFIX, PARTIAL = ".mp4", ".partial.mp4"
 # Fragments survive a kill. Closing the file turns it into an ordinary MP4.
-OPTIONS = MUXER_OPTIONS | {"movflags": "hybrid_fragmented+delay_moov"}
+OPTIONS = muxer_options("mp4") | {"movflags": "hybrid_fragmented+delay_moov"}
 TIDY_SECONDS = 60
 
 

@@ -12,6 +12,7 @@ from av.container import OutputContainer
 
 from clearway.media.video.clock import Clock, as_fraction
 
+MP4_MUXERS = ("mp4", "ipod", "mov")
 SAMPLE_RATE = 48000  # The one rate that both AAC and Opus take.
 BITS_PER_CHANNEL = 96000
 MOST_WAITING = 1000  # Packets. Sound that is further ahead than this has a clock of its own.
@@ -36,7 +37,7 @@ class AudioTrack:
             )
         self._unwrapper = None
         adts = source.cctx.codec.canonical_name == "aac" and not self.described
-        if adts and output.format.name in ("mp4", "ipod", "mov"):  # FFmpeg omits it for fragments.
+        if adts and output.format.name in MP4_MUXERS:  # FFmpeg omits it for fragments.
             self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
         self.stream.metadata.update(source.metadata)
         self.stream.disposition = source.disposition

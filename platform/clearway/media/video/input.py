@@ -3,6 +3,7 @@
 import logging
 import re
 import ssl
+import warnings
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,7 +16,7 @@ from clearway.runtime import storage
 
 TIMEOUT_SECONDS = 10.0
 # Frames pile up while FFmpeg studies a stream, by default for five seconds.
-STREAM_OPTIONS = {"analyzeduration": "1000000", "rtsp_flags": "prefer_tcp"}
+STREAM_OPTIONS = {"analyzeduration": "1000000"}
 # This makes an AVI be read by its index. Otherwise a damaged frame is passed over unnoticed.
 FILE_OPTIONS = {"fflags": "+sortdts"}
 
@@ -25,11 +26,17 @@ av.logging.set_level(av.logging.get_level() or av.logging.ERROR)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
 logging.getLogger("libav").propagate = False
+# A plain address gets these too, since it may redirect to a secure one.
+warnings.filterwarnings("ignore", r".*: \{'tls_verify'[^,]*, 'ca_file'", av.UnusedOptionWarning)
+
+
+def _authorities() -> str:
+    """PyAV's own TLS library knows none. Python's heeds SSL_CERT_FILE."""
+    return ssl.get_default_verify_paths().cafile or certifi.where()
 
 
 def _tls_options() -> dict[str, str]:
-    # PyAV's own TLS library knows no authorities. Python's heeds SSL_CERT_FILE.
-    return {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or certifi.where()}
+    return {"tls_verify": "1", "ca_file": _authorities()}
 
 
 def publishing_options(address: str) -> dict[str, str]:
@@ -41,6 +48,11 @@ def publishing_options(address: str) -> dict[str, str]:
     return plain | {"tcp_nodelay": "1"} | _tls_options()
 
 
+def _stream_settings(url: str, stack: ExitStack) -> dict[str, Any]:
+    transport = {"rtsp_flags": "prefer_tcp"} if sources.scheme(url).startswith("rtsp") else {}
+    return {"container_options": STREAM_OPTIONS | transport | _tls_options()}
+
+
 def open_container(source: str, stack: ExitStack) -> InputContainer:
     """`stack` closes whatever is opened."""
     target: Any = source
@@ -48,10 +60,7 @@ def open_container(source: str, stack: ExitStack) -> InputContainer:
     if camera := sources.camera(source):
         target, settings = camera[1], {"format": camera[0], "timeout": TIMEOUT_SECONDS}
     elif sources.is_url(source):
-        settings = {
-            "container_options": STREAM_OPTIONS | _tls_options(),
-            "timeout": TIMEOUT_SECONDS,
-        }
+        settings = {"timeout": TIMEOUT_SECONDS, **_stream_settings(source, stack)}
     elif storage.is_local(source):
         target = storage.absolute(source)
     else:

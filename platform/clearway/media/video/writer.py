@@ -8,7 +8,7 @@ import av
 from av.video import VideoStream
 
 from clearway.media.video import source as sources
-from clearway.media.video.audio import AudioTrack
+from clearway.media.video.audio import MP4_MUXERS, AudioTrack
 from clearway.media.video.clock import seconds_of
 from clearway.media.video.input import publishing_options
 from clearway.media.video.output import Pipe
@@ -67,10 +67,16 @@ MUXER_MILLISECONDS = 400
 MUXER_OPTIONS = {
     "flush_packets": "1",
     "max_interleave_delta": str(MUXER_MILLISECONDS * 1000),
-    "cluster_time_limit": str(MUXER_MILLISECONDS),  # Matroska and WebM.
-    "frag_duration": str(MUXER_MILLISECONDS * 1000),  # MP4 and its kin.
-    "use_editlist": "1",
 }
+
+
+def muxer_options(muxer: str) -> dict[str, str]:
+    if muxer in MP4_MUXERS:
+        fragments = {"frag_duration": str(MUXER_MILLISECONDS * 1000), "use_editlist": "1"}
+        return MUXER_OPTIONS | fragments
+    if muxer in ("matroska", "webm"):
+        return MUXER_OPTIONS | {"cluster_time_limit": str(MUXER_MILLISECONDS)}
+    return MUXER_OPTIONS
 
 
 def output_format(destination: str) -> Format:
@@ -90,11 +96,11 @@ class VideoWriter:
             if isinstance(target, Path)
             else FORMATS.get(target.suffix, MATROSKA)
         )
-        options, self._published = MUXER_OPTIONS, sources.is_server(str(target))
+        options, self._published = muxer_options(chosen.muxer), sources.is_server(str(target))
         if self._published:
             muxer = sources.PUBLISH_MUXERS[sources.scheme(str(target))]
             chosen = Format(muxer, "libx264", "aac", ())
-            options = options | publishing_options(str(target))
+            options = muxer_options(muxer) | publishing_options(str(target))
         if layout.turns and chosen.muxer in WITHOUT_ROTATION:
             raise ClearwayError(
                 f"{reader.name}: {target.suffix or 'a stream'} cannot hold its rotation; use .mp4"
@@ -130,7 +136,8 @@ class VideoWriter:
             self._tracks[track.index] = AudioTrack(track, self.container, recoder, reader.origin)
         self._refusal: av.FFmpegError | None = None
         self._durations: dict[int | None, int] = {}
-        self.container.container_options["movflags"] = self._mp4_flags(isinstance(target, Pipe))
+        if chosen.muxer in MP4_MUXERS:
+            self.container.container_options["movflags"] = self._mp4_flags(isinstance(target, Pipe))
 
     def _limit_delay(self) -> None:
         encoder = self.stream.cctx
