@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -11,6 +12,7 @@ from av.bitstream import BitStreamFilterContext
 from av.container import OutputContainer
 
 from clearway.media.video.clock import Clock, as_fraction
+from clearway.media.video.reader import VideoReader
 
 MP4_MUXERS = ("mp4", "ipod", "mov")
 SAMPLE_RATE = 48000  # The one rate that both AAC and Opus take.
@@ -20,7 +22,7 @@ MOST_WAITING = 1000  # Packets. Sound that is further ahead than this has a cloc
 
 class AudioTrack:
     def __init__(
-        self, source: AudioStream, output: OutputContainer, encoder: str | None, origin: Fraction
+        self, source: AudioStream, output: OutputContainer, encoder: str | None, reader: VideoReader
     ) -> None:
         self.source, self.output, self.copied = source, output, encoder is None
         # Whether a header can be written before the first packet.
@@ -42,7 +44,8 @@ class AudioTrack:
         self.stream.metadata.update(source.metadata)
         self.stream.disposition = source.disposition
         self.time_base = as_fraction(source.time_base) or Fraction(1, source.cctx.rate)
-        self.clock = Clock(self.time_base, origin)
+        self.clock = Clock(self.time_base, reader.origin)
+        self._fault = reader.fault
         self.waiting: deque[av.Packet] = deque()
 
     def write_until(self, seconds: float) -> None:
@@ -55,7 +58,8 @@ class AudioTrack:
     def _write(self, packet: av.Packet) -> None:
         packet.pts = packet.dts = self.clock.stamp(packet.pts, packet.duration or 0)
         if self.copied:
-            for each in self._unwrapper.filter(packet) if self._unwrapper else [packet]:
+            unwrapper = self._unwrapper
+            for each in self._unless_damaged(unwrapper.filter, packet) if unwrapper else [packet]:
                 each.stream, each.time_base = self.stream, self.time_base
                 self.output.mux(each)
         else:
@@ -68,5 +72,14 @@ class AudioTrack:
             self.output.mux(self.stream.encode(None))
 
     def _encode(self, packet: av.Packet | None) -> None:
-        for samples in self.source.decode(packet):
+        for samples in self._unless_damaged(self.source.decode, packet):
             self.output.mux(self.stream.encode(samples))
+
+    def _unless_damaged[Part](
+        self, parse: Callable[[av.Packet | None], list[Part]], packet: av.Packet | None
+    ) -> list[Part]:
+        try:
+            return parse(packet)
+        except av.FFmpegError as error:
+            self._fault(error)
+            return []

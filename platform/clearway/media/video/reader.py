@@ -153,11 +153,11 @@ class VideoReader:
             with av.logging.Capture() as logs:
                 packet = next(self.packets, None)
             if complaint := complaint_of(self.container.format.name, logs):
-                self._fault(BadContainer(complaint))
+                self.fault(BadContainer(complaint))
             if packet is None:
                 break
             if packet.is_corrupt:
-                self._fault(BadContainer("a packet is incomplete"))
+                self.fault(BadContainer("a packet is incomplete"))
             if packet.stream is self.stream:
                 count += packet.size > 0 or packet.dts is not None
                 if self._first_key is None and packet.size:
@@ -185,11 +185,11 @@ class VideoReader:
             frames = self.stream.decode(packet)
         except av.InvalidDataError as error:
             if not (self._starts_midway and self._clock.last is None):
-                self._fault(error)
+                self.fault(error)
             return
         for frame in frames:
             if frame.is_corrupt:
-                self._fault(BadFrame("a frame is incomplete"))
+                self.fault(BadFrame("a frame is incomplete"))
             if self._timed_here or frame.duration * self.time_base * CLOCK_RATE <= 1:
                 frame.duration = max(1, round(1 / (self.rate * self.time_base)))
             ticks = self._timestamp(frame)
@@ -233,7 +233,8 @@ class VideoReader:
         """Seconds from the first frame to the end of the latest."""
         return float((self._clock.end - self._clock.first) * self.time_base)
 
-    def _fault(self, error: Exception) -> None:
+    def fault(self, error: Exception) -> None:
+        """Damage stops a file. In a live source it is counted."""
         if not self._forgiving:
             raise error
         self.faults += 1

@@ -133,7 +133,7 @@ class VideoWriter:
         for track in reader.audio_streams:
             fits = track.cctx.codec.canonical_name in chosen.audio_copied
             recoder = None if fits else chosen.audio_encoder
-            self._tracks[track.index] = AudioTrack(track, self.container, recoder, reader.origin)
+            self._tracks[track.index] = AudioTrack(track, self.container, recoder, reader)
         self._refusal: av.FFmpegError | None = None
         self._durations: dict[int | None, int] = {}
         if chosen.muxer in MP4_MUXERS:
