@@ -49,6 +49,11 @@ def publishing_options(address: str) -> dict[str, str]:
 
 
 def _stream_settings(url: str, stack: ExitStack) -> dict[str, Any]:
+    if sources.scheme(url) == "https" and sources.suffix(url) == ".m3u8":
+        from clearway.media.video import playlists  # Imports `requests`.
+
+        fetcher = stack.enter_context(playlists.Fetcher(_authorities(), TIMEOUT_SECONDS))
+        return {"container_options": STREAM_OPTIONS | playlists.OPTIONS, "io_open": fetcher.open}
     transport = {"rtsp_flags": "prefer_tcp"} if sources.scheme(url).startswith("rtsp") else {}
     return {"container_options": STREAM_OPTIONS | transport | _tls_options()}
 

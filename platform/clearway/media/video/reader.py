@@ -50,9 +50,9 @@ def open_video(source: str) -> Iterator["VideoReader"]:
             with av.logging.Capture() as logs:
                 container = open_container(source, stack)
             reader = VideoReader(container, source, complaint_of(container.format.name, logs))
-        except (av.FFmpegError, ValueError) as error:
+        except (av.FFmpegError, OSError, ValueError) as error:
             name, cause = sources.label(source), cause_of(error)
-            if tls := complaint_of("tls", logs):
+            if tls := complaint_of("tls", logs) or ("certificate" in cause and cause):
                 cause = f"{tls.rstrip('.')}; to trust a certificate, set SSL_CERT_FILE to its file"
             raise ClearwayError(f"{name}: cannot be read as video: {cause}") from None
         yield reader
