@@ -1,6 +1,5 @@
 """Digests of what a picture shows, which survive resizing, recompression and a change of light."""
 
-import io
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +9,9 @@ from functools import cache
 import cv2
 import numpy as np
 from PIL import ImageOps
-from PIL.JpegImagePlugin import JpegImageFile
 
 from clearway.media.photos import MAX_PIXELS, decode_photo
+from clearway.media.photos.large_jpeg import LargeJpeg
 from clearway.runtime import storage
 
 SIDE, BAND = 64, 16
@@ -35,7 +34,7 @@ def picture_digest(pixels: np.ndarray) -> str:
 def _file_digest(uri: str, checksum: str) -> str:
     data = storage.read_bytes(uri)
     # A JPEG can be decoded at an eighth of its size. Any fault is for `decode_photo` to name.
-    with suppress(OSError, SyntaxError, ValueError), JpegImageFile(io.BytesIO(data)) as image:
+    with suppress(OSError, SyntaxError, ValueError), LargeJpeg(data) as image:
         if image.width * image.height <= MAX_PIXELS:
             image.draft("L", (4 * SIDE, 4 * SIDE))
             return picture_digest(np.asarray(ImageOps.exif_transpose(image).convert("L")))

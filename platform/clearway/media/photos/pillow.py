@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from clearway.media.photos.large_jpeg import LargeJpeg
 from clearway.media.photos.metadata import carried_over, turned, without_orientation
 from clearway.media.photos.photo import Photo, check_header, rescaled
 
-PLUGINS = {name.lower(): name for name in ("Avif", "Bmp", "Jpeg", "Png", "Tiff", "WebP")}
+PLUGINS = {name.lower(): name for name in ("Avif", "Bmp", "Png", "Tiff", "WebP")}
 
 
 def opened(data: bytes, format: str, max_pixels: int) -> Image.Image:
     """The header alone: no pixels are decoded yet."""
     # The limit of `Image.open` is below what cameras make, and belongs to the host program.
-    plugin = importlib.import_module(f"PIL.{PLUGINS[format]}ImagePlugin")
-    image = getattr(plugin, f"{PLUGINS[format]}ImageFile")(io.BytesIO(data))
+    if format == "jpeg":
+        image = LargeJpeg(data)
+    else:
+        plugin = importlib.import_module(f"PIL.{PLUGINS[format]}ImagePlugin")
+        image = getattr(plugin, f"{PLUGINS[format]}ImageFile")(io.BytesIO(data))
     check_header(image.width, image.height, getattr(image, "n_frames", 1), max_pixels)
     return image
 
