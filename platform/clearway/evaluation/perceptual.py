@@ -9,6 +9,7 @@ import lpips
 import torch
 from torch import Tensor, nn
 
+from clearway.evaluation.lpips_heads import published_heads
 from clearway_models.errors import ClearwayError
 from clearway_models.pretrained import pretrained_state
 
@@ -19,7 +20,9 @@ HALO = 96  # Covers what the deepest of them sees, so tiles give the whole pictu
 class Lpips:
     def __init__(self, device: torch.device, tile: int = 640) -> None:
         with warnings.catch_warnings(action="ignore"):  # It calls torchvision by an old keyword.
-            self.model = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+            self.model = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+        for head, weight in zip(self.model.lins, published_heads(), strict=True):
+            head.model[-1].load_state_dict({"weight": weight})
         # The package keeps VGG's layers in five slices, under their original numbers.
         layers = {
             n: layer for part in self.model.net.children() for n, layer in part.named_children()
