@@ -59,7 +59,9 @@ def scene(seed, height=48, width=64):
     blobs = Image.fromarray(random.integers(0, 256, (4, 5, 3), np.uint8))
     blocks = Image.fromarray(random.integers(0, 256, (6, 8, 3), np.uint8))
     size = (width, height)
-    return np.array(Image.blend(blobs.resize(size), blocks.resize(size, Image.NEAREST), 0.3))
+    smooth, edged = np.float32(blobs.resize(size)), np.float32(blocks.resize(size, Image.NEAREST))
+    # Stored samples depend on this rounding, which `Image.blend` has changed before.
+    return (smooth + 0.3 * (edged - smooth)).astype(np.uint8)
 
 
 def photo_folder(folder, count=6, height=48, width=64):
