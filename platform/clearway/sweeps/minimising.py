@@ -1,17 +1,12 @@
 """A search for the least of a cheap function, with Ray Tune and Optuna. Nothing is trained."""
 
-import logging
-import os
 from collections.abc import Callable, Mapping
 
 from optuna.samplers import TPESampler
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
-from clearway.cluster.environment import variables
-from clearway.cluster.session import LOG_VARIABLE
-from clearway.runtime.scratch import scratch_folder
-from clearway.sweeps.tuner import TUNE_SETTINGS
+from clearway.sweeps.tuner import quiet_tune
 
 Point = dict[str, float]
 
@@ -23,14 +18,12 @@ def minimise(
     seed: int,
 ) -> tuple[Point, float]:
     """The best point between the ends of `space`, which are positive, and its value."""
-    if not os.environ.get(LOG_VARIABLE):
-        logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
 
     def trial(point: Point, measure: Callable[[Point], float]) -> dict[str, float]:
         return {"value": measure(point)}
 
     sampler = TPESampler(n_startup_trials=min(10, trials), seed=seed, multivariate=True)
-    with scratch_folder() as scratch, variables(TUNE_SETTINGS):
+    with quiet_tune() as scratch:
         results = tune.Tuner(
             tune.with_parameters(trial, measure=function),
             param_space={key: tune.loguniform(*ends) for key, ends in space.items()},

@@ -5,6 +5,7 @@ import math
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
@@ -118,6 +119,15 @@ class _OnRequest(tune.Stopper):
         return {}  # Tune pickles this for a restore, for which the sweep's record stands in.
 
 
+@contextmanager
+def quiet_tune() -> Iterator[str]:
+    """Yields a folder for Tune's own files. The caller tells of failures."""
+    if not os.environ.get(LOG_VARIABLE):
+        logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    with scratch_folder() as scratch, variables(TUNE_SETTINGS):
+        yield scratch
+
+
 def run_trials(
     recorder: Recorder,
     placement: Placement,
@@ -126,10 +136,8 @@ def run_trials(
     stop: threading.Event,
 ) -> None:
     """Until the budget is spent, or `stop` is set and the running trials are saved."""
-    if not os.environ.get(LOG_VARIABLE):
-        logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # The recorder tells of failures.
     job, space, trials = recorder.job, recorder.space, recorder.trials
-    with scratch_folder() as scratch, variables(TUNE_SETTINGS):
+    with quiet_tune() as scratch:
         tuner = tune.Tuner(
             TrialTrainable,
             param_space={"sweep": ray.put((recorder.run.name, job, space, placement))},
