@@ -28,7 +28,7 @@ from clearway.runtime import scratch, storage
 from clearway_models.errors import ClearwayError
 
 LOG_VARIABLE = "CLEARWAY_RAY_LOGS"
-_job_page: list[str] = []
+_dashboard: str | None = None  # That of the cluster which was joined last.
 
 
 @cache  # Ray reads its token once in a process.
@@ -37,6 +37,8 @@ def _private_token() -> str:
 
 
 def _start(stack: ExitStack, dashboard: bool) -> None:
+    global _dashboard
+    _dashboard = None
     verbose = bool(os.environ.get(LOG_VARIABLE))
     level = logging.INFO if verbose else logging.ERROR
     init = partial(ray.init, log_to_driver=verbose, logging_level=level)
@@ -52,10 +54,7 @@ def _start(stack: ExitStack, dashboard: bool) -> None:
                 started: Any = init(address, runtime_env={"env_vars": shared})
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise ClearwayError(f"RAY_ADDRESS: cannot join {address}: {error}") from error
-        if started.dashboard_url:
-            job = ray.get_runtime_context().get_job_id()
-            _job_page.append(f"http://{started.dashboard_url}/#/jobs/{job}")
-            stack.callback(_job_page.clear)
+        _dashboard = started.dashboard_url
     else:
         own = {"PYTHONPATH": code_path(), "RAY_AUTH_TOKEN": _private_token()}
         home = stack.enter_context(private_home())
@@ -81,7 +80,9 @@ def ray_session(dashboard: bool = False) -> Iterator[None]:
 
 def job_page() -> str | None:
     """This job in the dashboard of the cluster that it joined."""
-    return next(iter(_job_page), None)
+    if not (_dashboard and ray.is_initialized()):
+        return None
+    return f"http://{_dashboard}/#/jobs/{ray.get_runtime_context().get_job_id()}"
 
 
 def cluster_resources() -> dict[str, float]:
