@@ -33,6 +33,7 @@ def serving(settings: SiteSettings, host: str, port: int, device: str | None) ->
             os.environ.setdefault(name, value)
 
         # These import torch, for which a mistake in the command should not wait.
+        from clearway.cluster.environment import cluster_address
         from clearway.restoration.restorer import choose_device
         from clearway.serving.health import Health
         from clearway.serving.models import Model
@@ -42,7 +43,7 @@ def serving(settings: SiteSettings, host: str, port: int, device: str | None) ->
         from clearway.serving.web import Web, listening
 
         cameras = settings.cameras
-        spread = bool(cameras) and os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+        spread = bool(cameras) and cluster_address() is not None
         share_machine(0 if spread else len(cameras))
         own_device = "cpu" if spread else str(choose_device(device))
         models = {name: Model(name, own_device) for name in settings.models}
