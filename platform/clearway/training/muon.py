@@ -8,7 +8,6 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from timm.optim.muon import get_lr_scale, zeropower_via_newtonschulz
 from torch import Tensor
 
 MOMENTUM = 0.95
@@ -23,8 +22,10 @@ def suits_muon(parameter: Tensor) -> bool:
 
 class Muon(torch.optim.Optimizer):
     def __init__(self, groups: list[dict[str, Any]], precision: torch.dtype) -> None:
+        from timm.optim import muon  # Over a second, which a run with Adam need not wait.
+
         super().__init__(groups, {})
-        self.precision = precision
+        self.precision, self._timm = precision, muon
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -45,10 +46,10 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
         ahead = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM))
         matrices = ahead.flatten(2)
-        updates = zeropower_via_newtonschulz(
+        updates = self._timm.zeropower_via_newtonschulz(
             matrices, 5, NEWTON_SCHULZ, 1e-12, dtype=self.precision
         )
         # This scale gives updates the size of Adam's, so that one rate serves both.
-        updates = updates.to(ahead.dtype) * (get_lr_scale(matrices.shape) * rate)
+        updates = updates.to(ahead.dtype) * (self._timm.get_lr_scale(matrices.shape) * rate)
         torch._foreach_mul_(parameters, 1 - rate * decay)
         torch._foreach_sub_(parameters, updates.reshape(ahead.shape).unbind())
