@@ -38,10 +38,6 @@ Classes = Annotated[
 ClassMap = Annotated[
     list[str] | None, Option(metavar="OLD=NEW", help="Rename a class in labels and detections.")
 ]
-Device = Annotated[
-    str | None,
-    Option(metavar="NAME", help="cpu, cuda or cuda:N. By default, a GPU if there is one."),
-]
 
 
 def listed(values: Sequence[str] | None) -> list[str]:

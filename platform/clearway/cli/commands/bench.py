@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from clearway.cli.device_option import Device
 from clearway.cli.output import JsonFlag, emit
 from clearway.workflows.bench import SUITES, check_suite, prepare, run_suite
 from clearway.workflows.bench.measure import Row
@@ -16,7 +17,6 @@ Sizes = Annotated[
 ]
 Seconds = Annotated[float, typer.Option(min=0, help="How long to repeat each timing.")]
 Photos = Annotated[int, typer.Option(min=1, help="How many photos to make for it.")]
-Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. A GPU if there is one.")]
 SUITE_HELP = "; ".join(f"{name}: {purpose}" for name, (_, purpose) in SUITES.items())
 
 

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from clearway.cli import scoring_options as shared
+from clearway.cli.device_option import Device
 from clearway.cli.output import JsonFlag, emit, text_table
 from clearway.evaluation.metrics import METRICS
 
@@ -45,7 +46,7 @@ def command(
     detector_size: shared.DetectorSize = None,
     classes: shared.Classes = None,
     class_map: shared.ClassMap = None,
-    device: shared.Device = None,
+    device: Device = None,
     log: Annotated[bool, Option(help="Log the scores to MLflow.")] = True,
     log_report: Annotated[
         bool, Option("--log-report", help="Log report.html too, with its copies of your photos.")

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from clearway.cli import scoring_options as shared
+from clearway.cli.device_option import Device
 from clearway.cli.output import JsonFlag, emit, gate_lines
 from clearway.evaluation.metrics import tolerances
 from clearway.runtime.timing import Size
@@ -69,7 +70,7 @@ def command(
     detector_size: shared.DetectorSize = None,
     classes: shared.Classes = None,
     class_map: shared.ClassMap = None,
-    device: shared.Device = None,
+    device: Device = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a version the champion if it passes the gates against the model in use."""

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from clearway.cli.device_option import Device
 from clearway.cli.output import JsonFlag, emit
 from clearway.runtime import storage
 
@@ -45,9 +46,7 @@ def command(
     bits: Annotated[
         int | None, typer.Option(min=8, max=16, help="How many bits 16-bit PNGs and TIFFs use.")
     ] = None,
-    device: Annotated[
-        str | None, typer.Option(help="cpu, cuda, cuda:N or mps. CUDA if it works.")
-    ] = None,
+    device: Device = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make hazy or dark photos and video clear."""

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from clearway.cli.device_option import Device
 from clearway.cli.output import JsonFlag, emit
 
 
@@ -21,9 +22,7 @@ def command(
         str, typer.Option(help="Any address but loopback needs CLEARWAY_TOKEN.")
     ] = "127.0.0.1",
     model: Annotated[str | None, typer.Option(help="In place of the file's `model`.")] = None,
-    device: Annotated[
-        str | None, typer.Option(help="cpu, cuda, cuda:N or mps. CUDA if it works.")
-    ] = None,
+    device: Device = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Restore live cameras, and photos over HTTP, until Ctrl-C."""
