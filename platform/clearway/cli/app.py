@@ -17,7 +17,7 @@ from clearway.runtime.storage import redact
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        help=clearway.__doc__,
+        description=clearway.__doc__,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
