@@ -16,10 +16,11 @@ from clearway_models.errors import ClearwayError
 def close_abandoned_runs() -> None:
     # The child imports these only if it is needed.
     from clearway.registry.tracking import mark_killed, open_runs
-    from clearway.training.runs import is_abandoned
+    from clearway.sweeps.trials import sweeps_root
+    from clearway.training.runs import is_abandoned, runs_root
 
     for run_id, owner_id, owner in open_runs():
-        folders = (storage.join(storage.state_root(), kind, owner) for kind in ("runs", "sweeps"))
+        folders = (storage.join(root, owner) for root in (runs_root(), sweeps_root()))
         with suppress(ClearwayError):  # Another run's damaged record must not stop this command.
             if any(is_abandoned(folder, owner_id) for folder in folders):
                 mark_killed(run_id)
