@@ -20,6 +20,10 @@ FORMAT_VERSION = 1
 SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
 # Values that a network may make and not store, as when it keeps a few layers of a backbone.
 SPARE_VALUES, SPARE_VALUES_IF_IMPORTED = 2**22, 2**28
+OTHER_WEIGHTS = (
+    ". To restore with weights from elsewhere, use as the model a .yaml file that has "
+    "`weights: FILE`, `network: package.module:Class` and, for example, `input_range: [0, 1]`"
+)
 
 
 def pack_tensors(kind: str, version: int, tensors: Mapping[str, Tensor], **notes: Any) -> bytes:
@@ -33,18 +37,18 @@ def unpack_tensors(
     kind: str, version: int, data: bytes, source: str
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and notes that `pack_tensors` wrote. `source` names the file in errors."""
+    hint = OTHER_WEIGHTS if kind == "weights" else ""
     try:
         tensors = safetensors.torch.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         notes = json.loads((header.get("__metadata__") or {}).get("clearway", "{}"))
     except (SafetensorError, ValueError, RecursionError) as error:
         raise ClearwayError(
-            f"{source}: truncated, or not a safetensors file ({error}). "
-            "Pickled files such as .pt and .pth are never loaded"
+            f"{source}: truncated, or not a safetensors file ({error}){hint}"
         ) from error
     known = isinstance(notes, dict) and notes.get("format") == kind
     if not (known and isinstance(notes.get("version"), int)):
-        raise ClearwayError(f"{source}: not a Clearway {kind} file")
+        raise ClearwayError(f"{source}: not a Clearway {kind} file{hint}")
     if notes["version"] > version:
         raise ClearwayError(f"{source}: {kind} format {notes['version']} needs a newer Clearway")
     return tensors, notes
@@ -80,7 +84,13 @@ class Weights:
             ) from error
 
     def build(self) -> Network:
-        """The network in fp32 and eval mode, on the CPU.
+        """The network in fp32 and eval mode, on the CPU."""
+        network = self.blank()
+        self.load_into(network)
+        return network.eval()
+
+    def blank(self) -> Network:
+        """The network, without these weights yet.
 
         A file may come from anyone, so it decides neither what is imported nor what is allocated.
         """
@@ -92,6 +102,4 @@ class Weights:
             )
         spare = SPARE_VALUES if name in NETWORKS else SPARE_VALUES_IF_IMPORTED
         with torch.random.fork_rng(devices=[]), Allowance(self.state.values(), spare):
-            network = build_network(name, self.options)
-        self.load_into(network)
-        return network.eval()
+            return build_network(name, self.options)

@@ -26,6 +26,7 @@ def load(
 ) -> "Restorer":
     """Load `default`, a classical baseline, a weights file or URI, or a `models:/` version.
 
+    An ONNX export of Clearway's loads too, and so does a .yaml file that describes other weights.
     Weights of your own network need its import path as `network`: `package.module:Class`.
     """
     from clearway.registry.resolve import load_model  # Imports torch; `--help` must not.

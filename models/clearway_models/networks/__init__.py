@@ -3,7 +3,7 @@
 import inspect
 import os
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_type_hints
 
 from torch import Tensor, nn
@@ -28,6 +28,7 @@ class ImportedNetwork(Network):
 
     multiple = 32
     halo = 128
+    as_published = False  # If so, it is given whole pictures in fp32, whatever their size.
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
@@ -43,8 +44,8 @@ def is_named(name: str) -> bool:
     return name in NETWORKS or name in _named or name in listed
 
 
-def network_class(name: str) -> type[nn.Module]:
-    """The class behind a name in the table or an import path, `package.module:Class`.
+def network_class(name: str) -> Callable[..., nn.Module]:
+    """The class behind a name in the table, or the class or function at `package.module:Name`.
 
     `name` must come from the user, never from a weights file. From now on `is_named` holds for it.
     """
@@ -55,9 +56,12 @@ def network_class(name: str) -> type[nn.Module]:
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise ClearwayError(f"cannot import the network '{name}': {error}") from error
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise ClearwayError(f"the network '{name}' is not a torch.nn.Module class")
+        hint = "; is its folder on PYTHONPATH?" if isinstance(error, ModuleNotFoundError) else ""
+        raise ClearwayError(f"cannot import the network '{name}': {error}{hint}") from error
+    if not (
+        inspect.isfunction(found) or (isinstance(found, type) and issubclass(found, nn.Module))
+    ):
+        raise ClearwayError(f"the network '{name}' is not a torch.nn.Module class or a function")
     _named.add(name)
     return found
 
@@ -90,4 +94,6 @@ def build_network(name: str, options: Mapping[str, Any] | None = None) -> Networ
         AssertionError,
     ) as error:
         raise ClearwayError(f"cannot build the network '{name}': {error}") from error
+    if not isinstance(module, nn.Module):
+        raise ClearwayError(f"the network '{name}' gives no torch.nn.Module")
     return module if isinstance(module, Network) else ImportedNetwork(module)

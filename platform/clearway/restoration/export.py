@@ -1,7 +1,6 @@
 """Exports a network to ONNX, and checks the result in ONNX Runtime before anything is written."""
 
 import logging
-import os
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -18,7 +17,8 @@ from onnx.helper import make_graph, make_node
 from skimage import data
 from torch import Tensor
 
-from clearway.restoration.onnx_graph import INPUT, OPSET, Interface, build_graph
+from clearway.restoration.onnx_graph import OPSET, Interface, build_graph
+from clearway.restoration.onnx_runtime import INPUT, NETWORK_KEY, open_session
 from clearway.restoration.pixels import as_tensor, to_unit
 from clearway.restoration.reducing import resized
 from clearway.restoration.restorer import Restorer
@@ -34,9 +34,6 @@ CHECKED_SIZES = [(1, 17, 23), (2, 97, 61), (1, 64, 96), (1, 271, 483)]
 CHECKED_IF_REDUCIBLE = [(1, 563, 1001), (1, 1083, 1921)]
 TOLERANCE = 1.0  # Of fp32, in grey levels of 255.
 LEAST_PSNR = {"fp16": 50.0, "int8": 40.0}
-
-# ONNX Runtime reports home unless this is set before it loads, which is why it is imported late.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def export_onnx(
@@ -61,7 +58,7 @@ def export_onnx(
         raise ClearwayError(
             f"the network '{weights.network}' cannot be exported: {cause}"
         ) from error
-    onnx.helper.set_model_props(graph, {"network": weights.network})
+    onnx.helper.set_model_props(graph, {NETWORK_KEY: weights.network})
     model = graph.SerializeToString()
     agreement = check_onnx(model, network, interface, precision)
     storage.write_bytes(destination, model)
@@ -131,8 +128,6 @@ def check_onnx(
     model: bytes, network: Network, interface: Interface, precision: Precision = "fp32"
 ) -> dict[str, float]:
     """How far it is at worst from what `restore` gives. Too far is an error."""
-    import onnxruntime
-
     reference, session, differences, psnrs = Restorer(network, "cpu"), None, [], []
     sizes = CHECKED_SIZES + CHECKED_IF_REDUCIBLE if network.reducible else CHECKED_SIZES
     for batch, height, width in [(1, *interface.size[::-1])] if interface.size else sizes:
@@ -142,8 +137,7 @@ def check_onnx(
         failure = f"the ONNX model fails its check at {width}x{height}, so it was not written"
         expected = reference.restore_tensor(pixels / 255)
         try:
-            providers = ["CPUExecutionProvider"]
-            session = session or onnxruntime.InferenceSession(model, providers=providers)
+            session = session or open_session(model)
             (array,) = session.run(None, {INPUT: interface.input_of(pixels).numpy()})
             result = torch.from_numpy(array)
             result = result.permute(0, 3, 1, 2) / 255 if interface.uint8 else result

@@ -13,12 +13,12 @@ from onnxscript import opset18
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from clearway.restoration.onnx_runtime import INPUT, OUTPUT
 from clearway.restoration.reducing import block_means, gain_and_offset, reduction_for, resized
 from clearway.runtime.timing import Size
 from clearway_models.networks.base import Network
 
 OPSET = 18
-INPUT, OUTPUT = "image", "restored"
 # What the first part hands to the second. Traced sizes differ, or they would be taken as equal.
 JOINTS = {"unit": (531, 1197), "whole": (532, 1198), "small": (266, 599)}
 

@@ -67,7 +67,9 @@ class Restorer:
         self._trusted = not isinstance(network, ImportedNetwork)
         if self._trusted:
             self.network.to(memory_format=torch.channels_last)
-        self._working = with_half_weights(self.network) if self._cuda else self.network
+        self._as_published = isinstance(network, ImportedNetwork) and network.as_published
+        self._half = self._cuda and not self._as_published
+        self._working = with_half_weights(self.network) if self._half else self.network
         self.expect_frames(0)
         # glibc keeps freed memory up to twice the largest block that it has seen, to 32 MB.
         # Without one, every frame's buffers are mapped afresh, which takes a quarter of the time.
@@ -152,14 +154,14 @@ class Restorer:
         return int(reduction or reduction_for(*image.shape[2:]))
 
     def _needs_tiles(self, image: Tensor) -> bool:
-        return image.shape[2] * image.shape[3] > 3 * self.tile**2
+        return not self._as_published and image.shape[2] * image.shape[3] > 3 * self.tile**2
 
     def _prepared(self, image: Tensor) -> Tensor:
         unit = padded(to_unit(image), self.network.multiple)
         return unit if self._trusted else unit.contiguous()
 
     def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.float16, self._cuda, cache_enabled=False)
+        return torch.autocast(self.device.type, torch.float16, self._half, cache_enabled=False)
 
     def _survey(self, image: Tensor, pad: bool = True) -> Tensor:
         """A reduced copy is not padded: that would shift its thumbnail from the picture's."""
