@@ -55,6 +55,19 @@ def assignments(option: str, values: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
+def named_folders(values: Sequence[str] | None) -> dict[str, str]:
+    """Of `--results`. Unlike in `assignments`, a comma is part of the name or the path."""
+    found: dict[str, str] = {}
+    for item in values or ():
+        name, _, folder = item.partition("=")
+        if not (name := name.strip()) or not folder or "://" in name:
+            raise ClearwayError(f"--results {item}: expected a name and a folder, as NAME=DIR")
+        if name in found:
+            raise ClearwayError(f"--results: two folders are named '{name}'")
+        found[name] = folder
+    return found
+
+
 def read_options(
     crop_truth: bool,
     detector: str,

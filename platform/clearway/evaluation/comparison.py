@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 
+from clearway.evaluation import table_formats
 from clearway.evaluation.cases import CaseSet
+from clearway.evaluation.pages import Table
 from clearway.evaluation.results import INPUT
 from clearway.evaluation.scoring import chain, score
 from clearway.evaluation.summary import Summary, summarize
@@ -54,17 +56,42 @@ def compare(
 
 
 def as_markdown(comparison: Mapping[str, Any]) -> str:
-    lines = []
+    return table_formats.as_markdown(_tables(comparison))
+
+
+def comparison_files(stem: str, comparison: Mapping[str, Any]) -> dict[str, bytes]:
+    records = [
+        {
+            "set": name,
+            "samples": table["count"],
+            "model": row["model"],
+            **{metric: row[metric] for metric in METRICS},
+            "seeds": len(row["psnr_by_seed"]),
+            "psnr_stdev": _spread(row),
+            **{f"psnr_darkness_{n}": value for n, value in enumerate(row["psnr_by_darkness"], 1)},
+        }
+        for name, table in comparison["sets"].items()
+        for row in table["rows"]
+    ]
+    return table_formats.table_files(stem, _tables(comparison), records)
+
+
+def _spread(row: Mapping[str, Any]) -> float | None:
+    seeds = row["psnr_by_seed"]
+    return stdev(seeds) if len(seeds) > 1 and row["model"] != INPUT else None
+
+
+def _tables(comparison: Mapping[str, Any]) -> list[Table]:
+    tables = []
     for name, table in comparison["sets"].items():
         dark = len(table["darkness"]) > 1
         levels = [f"Darkness {low:.2f}-{high:.2f}" for low, high in table["darkness"] if dark]
-        cells = [["Model", "PSNR", "SSIM", *levels], ["---"] * (3 + len(levels))]
+        cells = []
         for row in table["rows"]:
-            seeds = row["psnr_by_seed"]
-            spread = f" ± {stdev(seeds):.2f}" if len(seeds) > 1 and row["model"] != INPUT else ""
+            spread = _spread(row)
+            psnr = f"{row['psnr']:.2f}" + ("" if spread is None else f" ± {spread:.2f}")
             by_level = [f"{value:.2f}" for value in row["psnr_by_darkness"] if dark]
-            psnr = f"{row['psnr']:.2f}{spread}"
             cells.append([row["model"], psnr, f"{row['ssim']:.3f}", *by_level])
-        lines += [f"## {name} ({table['count']} samples)", ""]
-        lines += [f"| {' | '.join(row)} |" for row in cells] + [""]
-    return "\n".join(lines)
+        title = f"{name} ({table['count']} samples)"
+        tables.append(Table(title, ["Model", "PSNR", "SSIM", *levels], cells))
+    return tables

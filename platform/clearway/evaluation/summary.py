@@ -1,7 +1,5 @@
 """An evaluation as plain data: what `--json` prints, and what scores.json and MLflow keep."""
 
-import csv
-import io
 import json
 import math
 from collections.abc import Mapping, Sequence
@@ -13,6 +11,7 @@ import numpy as np
 
 from clearway.evaluation.metrics import BOXES, METRICS
 from clearway.evaluation.results import INPUT, Evaluation
+from clearway.evaluation.table_formats import as_csv
 from clearway.evaluation.verdict import judge
 from clearway.runtime import storage
 
@@ -150,18 +149,4 @@ def _defined(value: float) -> float | None:
 def score_files(evaluation: Evaluation, summary: Summary) -> dict[str, bytes]:
     records = case_records(evaluation)
     document = json.dumps({**summary, "photos": records}, indent=1, allow_nan=False)
-    return {"scores.json": document.encode(), "scores.csv": _spreadsheet(records)}
-
-
-def _spreadsheet(records: list[dict[str, Any]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, records[0].keys())
-    writer.writeheader()
-    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in records)
-    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8.
-
-
-def _as_text(value: Any) -> Any:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
+    return {"scores.json": document.encode(), "scores.csv": as_csv(records)}

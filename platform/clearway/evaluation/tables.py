@@ -1,6 +1,7 @@
 """A summary's tables and notes, for the terminal and the report alike."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from clearway.evaluation.metrics import METRICS, Estimate
 from clearway.evaluation.pages import Table
@@ -30,6 +31,20 @@ def score_tables(summary: Summary) -> list[Table]:
         *(_detection_tables(summary) if "detection" in summary else ()),
     ]
     return [table for table in tables if table.rows]
+
+
+def score_records(summary: Summary) -> list[dict[str, Any]]:
+    """For each row, every metric's mean and its change from the input, with their intervals."""
+    return [
+        {"model": row["model"], "seen": row["seen"]}
+        | {
+            metric + kind + end: row[group][metric][part]
+            for metric in summary["metrics"]
+            for group, kind in (("scores", ""), ("gains", "_gain"))
+            for part, end in (("value", ""), ("low", "_low"), ("high", "_high"))
+        }
+        for row in summary["rows"]
+    ]
 
 
 def _detection_tables(summary: Summary) -> list[Table]:

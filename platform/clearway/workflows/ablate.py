@@ -12,7 +12,7 @@ from clearway.config.schema import Config
 from clearway.datasets.building import Plan, plan_dataset
 from clearway.datasets.likeness import file_digests, found_among
 from clearway.evaluation.cases import dataset_cases
-from clearway.evaluation.comparison import as_markdown, compare
+from clearway.evaluation.comparison import compare, comparison_files
 from clearway.restoration.loading import read_weights
 from clearway.runtime import storage
 from clearway.runtime.devices import choose_device
@@ -69,7 +69,7 @@ def ablate(
         sets = {"held-out photos": dataset_cases(plan.uri)}
         for photos, each in test_plans.items():
             simulate(each)
-            sets[photos] = dataset_cases(each.uri, ("train", "validation"))
+            sets[storage.redact(photos)] = dataset_cases(each.uri, ("train", "validation"))
         for offset, weights in enumerate(trained):
             for run, unseeded in experiment.configs.items():
                 config = changed(unseeded, {"seed": unseeded.seed + offset})
@@ -80,6 +80,7 @@ def ablate(
     stem = storage.join(storage.state_root(), "experiments", run_name(None, experiment.name))
     table = compare(experiment.rows, trained, sets, choose_device(None))
     table |= {"steps": config.train.steps, "seeds": seeds, "table": f"{stem}.md"}
-    storage.write_bytes(f"{stem}.md", as_markdown(table).encode())
     storage.write_bytes(f"{stem}.json", json.dumps(table, indent=1).encode())
+    for uri, content in comparison_files(stem, table).items():
+        storage.write_bytes(uri, content)
     return table

@@ -1,6 +1,6 @@
 """An evaluation from start to end: open the data, load the models, score them, keep the results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from clearway.evaluation.cases import ReadOptions, Source, open_cases
@@ -9,8 +9,12 @@ from clearway.evaluation.ranking import check_study, write_study
 from clearway.evaluation.recordings.cases import Recordings
 from clearway.evaluation.recordings.proof import with_gates
 from clearway.evaluation.report import PAGE, report_page
+from clearway.evaluation.result_folders import open_results
+from clearway.evaluation.results import INPUT
 from clearway.evaluation.scoring import score
 from clearway.evaluation.summary import Summary, score_files, summarize
+from clearway.evaluation.table_formats import table_files
+from clearway.evaluation.tables import score_records, score_tables
 from clearway.runtime import storage
 from clearway.runtime.devices import choose_device
 from clearway.workflows.lineup import load_lineup
@@ -37,15 +41,23 @@ def evaluate(
     outputs: Outputs,
     device_name: str | None,
     show: Callable[[Summary], None],
+    results: Mapping[str, str] | None = None,
 ) -> None:
     """Scores can take an hour, so `show` gets them even if keeping them fails."""
     if outputs.log_report and not (outputs.report and outputs.log):
         raise ClearwayError("--log-report needs --report, and cannot go with --no-log")
+    if results and source.kind not in ("pairs", "images"):
+        raise ClearwayError("--results goes with --pairs or --images, whose photos are files")
     device = choose_device(device_name)
     data = None if source.kind == "recordings" else open_cases(source, reading, device)
     metrics = choose_metrics(metrics, data.evidence if data else VIEW)
-    lineup = load_lineup(models or ([] if chains else ["default"]), chains, device)
+    lineup = load_lineup(models or ([] if chains or results else ["default"]), chains, device)
     data = data or unseen_recordings(source.uri, [*lineup.versions.values()])
+    if results:
+        if taken := results.keys() & {INPUT, *lineup.models}:
+            raise ClearwayError(f"--results: another row is already named '{min(taken)}'")
+        data, rows = open_results(results, data)
+        lineup = lineup._replace(models={**lineup.models, **rows})
     if outputs.ranking:
         check_study(outputs.ranking, lineup.models)
 
@@ -61,7 +73,8 @@ def evaluate(
         files = score_files(evaluation, summary)
         if outputs.report:
             page = {PAGE: report_page(evaluation, summary, lineup.models, outputs.pictures)}
-            for name, content in (files | page).items():
+            tables = table_files("tables", score_tables(summary), score_records(summary))
+            for name, content in (files | tables | page).items():
                 storage.write_bytes(storage.join(outputs.report, name), content)
             written["report"] = storage.redact(storage.join(outputs.report, PAGE))
             files |= page if outputs.log_report else {}

@@ -36,4 +36,6 @@ def command(
     from clearway.workflows.request import DataOptions
 
     result = ablate(chosen, DataOptions(photos, depth, dataset), test or [], seeds, workers)
-    emit(result, f"{as_markdown(result)}\nSaved as {result['table']} and .json", as_json)
+    emit(
+        result, f"{as_markdown(result)}\nSaved as {result['table']}, .csv, .tex and .json", as_json
+    )

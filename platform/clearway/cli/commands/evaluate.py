@@ -20,6 +20,10 @@ def command(
         list[str] | None,
         Option(metavar="FIRST,SECOND", help="Models run one after the other, as one row."),
     ] = None,
+    results: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=DIR", help="Another tool's outputs, as one row. Repeatable."),
+    ] = None,
     pairs: shared.Pairs = None,
     crop_truth: shared.CropTruth = False,
     dataset: shared.Dataset = None,
@@ -35,7 +39,7 @@ def command(
         ),
     ] = None,
     report: Annotated[
-        str | None, Option(metavar="DIR", help="Write report.html, scores.csv and scores.json.")
+        str | None, Option(metavar="DIR", help="Write report.html, the scores and their tables.")
     ] = None,
     pictures: Annotated[int, Option(min=0, help="How many worst cases the report shows.")] = 16,
     ranking: Annotated[
@@ -67,6 +71,7 @@ def command(
         Outputs(report, pictures, ranking, ranking_photos, log, log_report),
         device,
         show=lambda summary: emit(summary, _as_text(summary), as_json),
+        results=shared.named_folders(results),
     )
 
 
