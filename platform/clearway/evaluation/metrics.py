@@ -215,7 +215,7 @@ def black(output: np.ndarray, *_: object) -> float:
 @metric("NIQE", LOWER, NOTHING, digits=2)
 def niqe(output: np.ndarray, *_: object) -> float:
     """How far the grey picture's local statistics are from those of pristine photos (Mittal,
-    Soundararajan and Bovik 2013). It is blind to colour, and can prefer a thin haze to a clear view.
+    Soundararajan and Bovik 2013). It is blind to colour, and can prefer haze to a clear view.
     """
     from clearway.evaluation import naturalness
 
