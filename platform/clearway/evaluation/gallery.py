@@ -7,15 +7,18 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from clearway.evaluation.applications import Applications
 from clearway.evaluation.detection.boxes import Box, Sighting
 from clearway.evaluation.metrics import BOXES, METRICS, NOTHING
 from clearway.evaluation.pages import Mark, Picture, Viewer
+from clearway.evaluation.panel import draw_panel
 from clearway.evaluation.results import INPUT, Evaluation
 from clearway.evaluation.scoring import Models
 from clearway.runtime.progress import progress_bar
 
 CLOSE_UPS_PER_PICTURE = 4  # In each class, so that many lost cars never crowd out a lost person.
 CLOSE_UP_SIDE, LEAST_CLOSE_UP = 256, 48
+TRUTH_NAME = "ground truth"
 
 Choice = tuple[int, str, str]  # A case, the model that it is shown for, and why.
 
@@ -33,14 +36,14 @@ class Loss:
 
 
 def draw_gallery(
-    scores: Evaluation, models: Models, count: int
-) -> tuple[list[Viewer], dict[str, list[Loss]]]:
-    """`count` of the worst cases, and every lost object by class."""
+    scores: Evaluation, models: Models, count: int, applications: Applications | None = None
+) -> tuple[list[Viewer], list[Viewer], dict[str, list[Loss]]]:
+    """`count` of the worst cases, their panels if any, and every lost object by class."""
     worst, losses = worst_cases(scores, count), _losses(scores)
     cropped = defaultdict(list)
     for loss in chain(*(each[: CLOSE_UPS_PER_PICTURE * count] for each in losses.values())):
         cropped[loss.case].append(loss)
-    viewers, wanted = {}, worst.keys() | cropped.keys()
+    viewers, panels, wanted = {}, {}, worst.keys() | cropped.keys()
     with progress_bar("Drawing the report", len(wanted)) as report:
         cases = (each for each in enumerate(scores.data.cases()) if each[0] in wanted)
         for done, (index, case) in enumerate(cases, 1):
@@ -49,11 +52,14 @@ def draw_gallery(
             outputs = {INPUT: pictures.input, **outputs}
             if index in worst:
                 viewers[index] = _viewer(scores, index, outputs, pictures.truth, *worst[index])
+            if index in worst and applications:
+                truth = {} if pictures.truth is None else {TRUTH_NAME: pictures.truth}
+                panels[index] = draw_panel(case.name, outputs | truth, applications)
             for loss in cropped[index]:
                 loss.close_ups = _close_ups(loss, outputs)
                 loss.anchor = viewers[index].anchor if index in viewers else ""
             report(done)
-    return [viewers[index] for index in worst], losses
+    return [viewers[index] for index in worst], [panels[n] for n in worst if n in panels], losses
 
 
 def worst_cases(scores: Evaluation, count: int) -> dict[int, tuple[str, str]]:
@@ -115,7 +121,7 @@ def _viewer(
         )
         for row, output in outputs.items()
     ]
-    versions += [] if truth is None else [Picture.of("ground truth", truth)]
+    versions += [] if truth is None else [Picture.of(TRUTH_NAME, truth)]
     right = scores.rows.index(model)
     return Viewer(scores.cases[index].name, versions, why, right=right, anchor=f"case-{index}")
 

@@ -44,6 +44,12 @@ class Mark(NamedTuple):
     text: str = ""  # A mark without one shows only on request, in a viewer.
 
 
+class Key(NamedTuple):
+    colour: str
+    label: str
+    note: str
+
+
 @dataclass(frozen=True)
 class Picture:
     name: str
@@ -51,6 +57,7 @@ class Picture:
     size: tuple[int, int]  # Width and height before any reduction, in which marks are placed.
     caption: str = ""
     marks: Sequence[Mark] = ()
+    legend: Sequence[Key] = ()
 
     @classmethod
     def of(

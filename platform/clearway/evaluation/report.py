@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from clearway.evaluation.applications import Applications
 from clearway.evaluation.gallery import draw_gallery
 from clearway.evaluation.metrics import BOXES, METRICS
 from clearway.evaluation.pages import Table, Viewer, data_uri, render_page
@@ -19,8 +20,14 @@ PAGE = "report.html"
 INPUT_COLOUR = "#8a8f98"
 
 
-def report_page(evaluation: Evaluation, summary: Summary, models: Models, pictures: int) -> bytes:
-    viewers, losses = draw_gallery(evaluation, models, pictures)
+def report_page(
+    evaluation: Evaluation,
+    summary: Summary,
+    models: Models,
+    pictures: int,
+    applications: Applications | None = None,
+) -> bytes:
+    viewers, panels, losses = draw_gallery(evaluation, models, pictures, applications)
     return render_page(
         "report.html",
         summary=summary,
@@ -29,6 +36,8 @@ def report_page(evaluation: Evaluation, summary: Summary, models: Models, pictur
         tables=score_tables(summary),
         losses=losses,
         viewers=viewers,
+        panels=panels,
+        readers=applications.names if applications else {},
         colours=_row_colours(evaluation.rows),
         conditions=[
             (_chart(evaluation, summary, condition), level_table(summary, condition))
