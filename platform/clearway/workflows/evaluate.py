@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from clearway.evaluation.applications import load_applications
 from clearway.evaluation.cases import ReadOptions, Source, open_cases
 from clearway.evaluation.metrics import VIEW, choose_metrics
 from clearway.evaluation.ranking import check_study, write_study
@@ -30,6 +31,8 @@ class Outputs:
     ranking_photos: int
     log: bool
     log_report: bool
+    segmenter: str | None = None
+    captioner: str | None = None
 
 
 def evaluate(
@@ -44,6 +47,8 @@ def evaluate(
     results: Mapping[str, str] | None = None,
 ) -> None:
     """Scores can take an hour, so `show` gets them even if keeping them fails."""
+    if (outputs.segmenter or outputs.captioner) and not (outputs.report and outputs.pictures):
+        raise ClearwayError("--segmenter and --captioner need --report, with one picture or more")
     if outputs.log_report and not (outputs.report and outputs.log):
         raise ClearwayError("--log-report needs --report, and cannot go with --no-log")
     if results and source.kind not in ("pairs", "images"):
@@ -60,6 +65,7 @@ def evaluate(
         lineup = lineup._replace(models={**lineup.models, **rows})
     if outputs.ranking:
         check_study(outputs.ranking, lineup.models)
+    applications = load_applications(outputs.segmenter, outputs.captioner, device)
 
     evaluation = score(lineup.models, data, metrics, device)
     summary = summarize(evaluation, lineup.seen)
@@ -72,7 +78,8 @@ def evaluate(
     try:
         files = score_files(evaluation, summary)
         if outputs.report:
-            page = {PAGE: report_page(evaluation, summary, lineup.models, outputs.pictures)}
+            html = report_page(evaluation, summary, lineup.models, outputs.pictures, applications)
+            page = {PAGE: html}
             tables = table_files("tables", score_tables(summary), score_records(summary))
             for name, content in (files | tables | page).items():
                 storage.write_bytes(storage.join(outputs.report, name), content)

@@ -42,6 +42,14 @@ def command(
         str | None, Option(metavar="DIR", help="Write report.html, the scores and their tables.")
     ] = None,
     pictures: Annotated[int, Option(min=0, help="How many worst cases the report shows.")] = 16,
+    segmenter: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A Hugging Face model, or its folder, to segment those cases."),
+    ] = None,
+    captioner: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A Hugging Face model, or its folder, to caption those cases."),
+    ] = None,
     ranking: Annotated[
         str | None, Option(metavar="DIR", help="Write a blind ranking page and its key.")
     ] = None,
@@ -68,7 +76,7 @@ def command(
         ),
         shared.read_options(crop_truth, detector, detector_size, classes, class_map),
         shared.listed(metrics),
-        Outputs(report, pictures, ranking, ranking_photos, log, log_report),
+        Outputs(report, pictures, ranking, ranking_photos, log, log_report, segmenter, captioner),
         device,
         show=lambda summary: emit(summary, _as_text(summary), as_json),
         results=shared.named_folders(results),
