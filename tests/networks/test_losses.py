@@ -4,6 +4,7 @@ import pytorch_msssim
 import torch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from clearway.config.recipes import load_config
 from clearway_models import metrics
 from clearway_models.networks import build_network
 from clearway_models.objectives import OBJECTIVES, losses
@@ -114,7 +115,7 @@ def test_generator_and_discriminator_each_learn_from_their_own_loss_alone():
 
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_a_step_never_asks_the_host_so_a_cuda_graph_can_hold_it(name):
-    objective = OBJECTIVES[name](build_network("default" if name == "adapt" else name), {})
+    objective = OBJECTIVES[name](build_network(load_config(name).network.name), {})
     images = {role: torch.rand(2, 3, 64, 64) for role in (*objective.IMAGES, "whole")}
     images["place"] = torch.full((2, 4, 1, 1), 0.5)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:

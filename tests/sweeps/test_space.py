@@ -5,12 +5,14 @@ from clearway.sweeps.space import search_space
 from clearway_models.errors import ClearwayError
 from clearway_models.objectives import OBJECTIVES
 
+STORED_ONLY = ("adapt", "cross-consistency-pairs")  # Their spaces are for pairs.
+
 
 def space_of(*overrides, recipe="default", parts=(), fixed=None):
     return search_space(load_config(recipe, overrides), parts, fixed or {})
 
 
-@pytest.mark.parametrize("recipe", [name for name in OBJECTIVES if name != "adapt"])
+@pytest.mark.parametrize("recipe", [name for name in OBJECTIVES if name not in STORED_ONLY])
 def test_a_default_space_covers_losses_and_synthesis_and_holds_the_recipe(recipe):
     space = space_of(recipe=recipe)
     losses = [key for key in space.dimensions if key.startswith("loss.")]

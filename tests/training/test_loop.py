@@ -109,8 +109,10 @@ def test_real_pairs_are_learned_and_held_out_by_scene(tmp_path):
     assert (data.samples, data.validation[0].rows) == (10, 2)
     last = train(config, data, tmp_path / "run")[-1]
     assert last["validation/psnr"] > last["validation/input_psnr"] + 3
-    with pytest.raises(ClearwayError, match="needs all four images"):
-        from_pairs(load_config("cross-consistency"), str(tmp_path))
+
+    config = load_config("cross-consistency-pairs", [*SMALL, "train.steps=20"])
+    last = train(config, from_pairs(config, str(tmp_path)), tmp_path / "paths")[-1]
+    assert last["validation/psnr"] > last["validation/input_psnr"] + 3
 
 
 def test_a_users_module_trains_between_any_two_images(dataset, tmp_path):

@@ -50,6 +50,15 @@ def test_the_length_that_is_given_last_counts(tmp_path):
         as_run("train.epochs=2", "train.steps=7", photos="any")
 
 
+def test_on_pairs_the_cross_consistency_recipe_keeps_the_losses_that_they_allow():
+    config = as_run("cross-consistency", "loss.exposure=0", pairs="any")
+    assert (config.name, config.objective) == ("cross-consistency", "cross-consistency-pairs")
+    assert config.loss == {"second_step": 2, "invariance": 5, "fusion": 5, "exposure": 0}
+    assert as_run("cross-consistency", photos="any", pairs="any").objective == "cross-consistency"
+    with pytest.raises(ClearwayError, match=r"loss\.first_step: has no effect"):
+        as_run("cross-consistency", "loss.first_step=1", pairs="any")
+
+
 def test_a_dataset_decides_what_it_was_made_with(dataset, tmp_path):
     assert as_run("default", dataset=dataset[0]).data == dataset[1].origin.data
     assert as_run("data.size=64", dataset=dataset[0]).data.size == 64

@@ -2,7 +2,7 @@
 
 from clearway_models.objectives.adapt import AdaptObjective
 from clearway_models.objectives.base import Objective
-from clearway_models.objectives.cross_consistency import CrossConsistencyObjective
+from clearway_models.objectives.cross_consistency import CrossConsistencyObjective, PairsObjective
 from clearway_models.objectives.dadfnet import DADFNetObjective
 from clearway_models.objectives.default import DefaultObjective
 
@@ -11,4 +11,5 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "adapt": AdaptObjective,
     "dadfnet": DADFNetObjective,
     "cross-consistency": CrossConsistencyObjective,
+    "cross-consistency-pairs": PairsObjective,
 }

@@ -22,6 +22,7 @@ class Objective(nn.Module):
     WEIGHTS: ClassVar[Mapping[str, float]] = {}
     # A batch's images. `input` and `target` can be any two of a sample's four, or a real pair.
     IMAGES: ClassVar[tuple[str, ...]] = ("input", "target")
+    ON_PAIRS: str | None = None  # The objective that stands in for it where there are only pairs.
     SMALLEST_CROP = 16
     TILED = False  # Whether a batch is cut by `cut_tiles`, from stored pairs.
 

@@ -152,11 +152,6 @@ def _fingerprint(pairs: Sequence[Pair]) -> str:
 
 
 def from_pairs(config: Config, uri: str, begun_on: str | None = None) -> TrainingData:
-    if OBJECTIVES[config.objective].IMAGES != PAIR:
-        raise ClearwayError(
-            f"--pairs: the '{config.objective}' objective needs all four images of a simulated "
-            "sample, and pairs have two; use --photos or --dataset"
-        )
     pairs = find_pairs(uri)
     held, fingerprint = held_pairs(pairs, config.data, _fingerprint(pairs), begun_on)
     train = [pair for pair in pairs if pair.scene not in held]

@@ -43,6 +43,10 @@ class DataOptions:
     def places(self) -> tuple[str | None, ...]:
         return self.photos, self.depth, self.dataset, self.pairs
 
+    @property
+    def pairs_alone(self) -> bool:
+        return self.photos is None and self.dataset is None
+
 
 def _config_and_weights(
     recipe: str | None,
@@ -88,7 +92,18 @@ def _asked(config: Config, overrides: Sequence[str]) -> frozenset[str]:
 
 
 def is_demo(data: DataOptions) -> bool:
-    return data.photos is None and data.dataset is None and data.pairs is None
+    return data.pairs_alone and data.pairs is None
+
+
+def _on_pairs(config: Config, asked: Collection[str]) -> Config:
+    """`config` with only those losses that an input and its truth allow."""
+    if not (objective := OBJECTIVES[config.objective].ON_PAIRS):
+        return config
+    kept = {name: config.loss[name] for name in OBJECTIVES[objective].WEIGHTS}
+    for key in sorted(f"loss.{name}" for name in config.loss.keys() - kept.keys()):
+        if key in asked:
+            raise ClearwayError(f"{key}: has no effect, as pairs lack its truth; leave it out")
+    return changed(config, {"objective": objective, "loss": kept})
 
 
 def training_request(
@@ -107,7 +122,8 @@ def training_request(
     if is_demo(data):
         console.print("No data given: this is a short demo on embedded photos. Use --photos DIR.")
         data = replace(data, photos=demo_photos())
-    return config, replace(data, asked=_asked(config, typed)), initial
+    data = replace(data, asked=_asked(config, typed))
+    return _on_pairs(config, data.asked) if data.pairs_alone else config, data, initial
 
 
 def adapting_request(
@@ -160,7 +176,7 @@ def settled(config: Config, options: DataOptions) -> Config:
     idle = {}
     if options.pairs:
         idle["validation.synthesis"] = "the real pairs are the validation set"
-    if options.photos is None and options.dataset is None:
+    if options.pairs_alone:
         idle |= dict.fromkeys(SIMULATION_KEYS, NOT_SIMULATED)
     if options.photos and not options.depth and config.depth.kind != "depth":
         idle["depth.kind"] = "it describes the maps of --depth"

@@ -48,7 +48,7 @@ def sweep_space(config: Config, data: DataOptions, warm: bool, parts: tuple[str,
     fixed = {"network": "--from decides the network"} if warm else {}
     if config.train.steps:
         fixed["train.epochs"] = "train.steps decides a trial's length"
-    if data.photos is None and data.dataset is None:
+    if data.pairs_alone:
         fixed["synthesis"] = "nothing is simulated when training on pairs"
     else:
         changes["train.fresh"] = True

@@ -1,0 +1,3 @@
+# The cross-consistency network with the losses that need only an input and its truth.
+extends: cross-consistency
+objective: cross-consistency-pairs
