@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearway.registry.names import SHIPPED, is_registered
 from clearway.registry.resolve import load_model
 from clearway.restoration.restorer import Restorer
 from clearway.runtime import storage
@@ -13,7 +14,6 @@ from clearway_models.errors import ClearwayError
 from clearway_models.networks.base import Network
 
 POLL_SECONDS = 10.0
-SHIPPED = "default"
 
 
 class Loaded(NamedTuple):
@@ -43,7 +43,7 @@ class Model:
 
     def load(self) -> None:
         """The shipped model stands in while the registry is down or its version is broken."""
-        if self.name.startswith("models:"):
+        if is_registered(self.name):
             try:
                 self.refresh(self._version())
             except ClearwayError as error:
@@ -61,7 +61,7 @@ class Model:
             raise ClearwayError(self._refusal)
 
     def follow(self, stop: threading.Event) -> None:
-        while self.name.startswith("models:") and not stop.wait(POLL_SECONDS):
+        while is_registered(self.name) and not stop.wait(POLL_SECONDS):
             try:
                 self.refresh(self._version())
             except Exception as error:  # Whatever the registry does, the cameras carry on.
