@@ -32,8 +32,14 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _spare_last_collection() -> None:
+    """It takes half a second with torch. But without it, Triton lists its objects as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # Spares the last collection, which takes half a second with torch.
+    atexit.register(_spare_last_collection)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
