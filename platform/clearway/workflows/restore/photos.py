@@ -2,9 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 
 import numpy as np
 
@@ -20,8 +19,8 @@ from clearway.workflows.restore.plan import Task
 from clearway_models.errors import ClearwayError
 
 # Each thread holds one photo. Three cover the three stages; more keep a GPU fed.
-THREADS = min(12, max(3, (os.cpu_count() or 1) // 2))
-QUEUED = 1024  # Tasks handed to the threads at a time.
+THREADS = min(12, max(3, (os.process_cpu_count() or 1) // 2))
+QUEUED = 1024  # Tasks that wait for a thread, at most.
 
 
 def failure_of(task: Task, error: Exception) -> str:
@@ -40,7 +39,7 @@ def write_photo(photo: Photo, source: str, destination: str, replace: bool = Tru
 
 
 def restore_photos(
-    restorer: Restorer, tasks: Iterable[Task], strength: float = 1.0
+    restorer: Restorer, tasks: Sequence[Task], strength: float = 1.0
 ) -> Generator[Conditions | str | None]:
     """Yields for each task, in order, why it failed, or else its scores if it wants them."""
 
@@ -66,8 +65,8 @@ def restore_photos(
         except Exception as error:
             return failure_of(task, error)
 
-    remaining = iter(tasks)
+    if tasks:
+        expect_mixed_sizes()
     with ThreadPoolExecutor(1) as network, ThreadPoolExecutor(THREADS) as files:
-        while batch := list(islice(remaining, QUEUED)):
-            expect_mixed_sizes()
-            yield from files.map(attempt, batch)  # On Ctrl-C, `map` cancels what has not begun.
+        # On Ctrl-C, `map` cancels what has not begun.
+        yield from files.map(attempt, tasks, buffersize=QUEUED)
