@@ -21,7 +21,7 @@ class FullWidthMapping(Mapping):
     std: Tensor
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(stages=4)
         width = sum(cast(nn.Conv2d, layer).in_channels for layer in self.narrow)
         self.attention = ChannelSpatialAttention(width)
         self.decoder[0] = nn.Conv2d(width, 16, 1)
