@@ -5,10 +5,13 @@ import hashlib
 from torch import nn
 
 from clearway.restoration.foreign.description import Description, read_description
-from clearway.restoration.foreign.network import ForeignNetwork
+from clearway.restoration.foreign.network import ForeignNetwork, RescaledNetwork
 from clearway.restoration.foreign.state_dicts import load_module
 from clearway.runtime import storage
+from clearway.runtime.progress import console
 from clearway_models.errors import ClearwayError
+from clearway_models.networks import NETWORKS
+from clearway_models.networks.base import Network
 
 ONNX, DESCRIPTIONS = (".onnx",), (".yaml", ".yml")
 
@@ -34,7 +37,7 @@ def load_foreign(model: str) -> ForeignNetwork:
 
     module = OnnxModule(description.weights if description else model)
     if description is None:
-        if not module.is_clearways:
+        if not module.exported_from:
             raise ClearwayError(
                 f"{name}: an ONNX file does not say what range of values it takes. Use as the "
                 "model a .yaml file beside it that has `weights: FILE.onnx` and, for example, "
@@ -42,7 +45,16 @@ def load_foreign(model: str) -> ForeignNetwork:
             )
         description = Description(weights=model, input_range=(0, module.white))
     graph = hashlib.sha256(module.graph).hexdigest()
-    return ForeignNetwork(name, module, description, module.fixed_size, graph)
+    height, width = module.fixed_size
+    rescaled = (
+        bool(height and width) and NETWORKS.get(module.exported_from or "", Network).reducible
+    )
+    if height or width:
+        fitted = "through a resized copy" if rescaled else "mirrored out to it, or in tiles"
+        size = f"{width or 'any'}x{height or 'any'}"
+        console.print(f"{name} takes only {size}, so any other size is restored {fitted}.")
+    kind = RescaledNetwork if rescaled else ForeignNetwork
+    return kind(name, module, description, module.fixed_size, graph)
 
 
 def _pytorch_module(name: str, description: Description) -> nn.Module:

@@ -7,9 +7,11 @@ from itertools import product
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from clearway.restoration.foreign.description import Description
 from clearway.restoration.pixels import FLOAT_OVERSHOOT
+from clearway.restoration.reducing import gain_and_offset, resized
 from clearway.restoration.tiling import round_up
 from clearway.runtime.memory import is_out_of_memory
 from clearway.runtime.records import digest
@@ -106,6 +108,18 @@ class ForeignNetwork(ImportedNetwork):
                 f"`output: 0` to `output: {count - 1}`"
             )
         return several[index or 0]
+
+
+class RescaledNetwork(ForeignNetwork):
+    """A reducible network at a fixed size. Tiles of it would each get their own exposure."""
+
+    def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
+        if tile.shape[2:] == self.fixed_size:
+            return self._call(tile)
+        copy = F.interpolate(tile, self.fixed_size, mode="bilinear", antialias=True)
+        maps = gain_and_offset(copy, self._call(copy))
+        gain, offset = (resized(each, *tile.shape[2:]) for each in maps)
+        return gain * tile + offset
 
 
 def _mirrored(image: Tensor, height: int, width: int) -> Tensor:

@@ -60,10 +60,11 @@ class OnnxModule(nn.Module):
         return {key: value for key, value in super().__getstate__().items() if key != "session"}
 
     @property
-    def is_clearways(self) -> bool:
+    def exported_from(self) -> str | None:
+        """The name of the network, if this is one of Clearway's own exports."""
         names = [self.input, *(each.name for each in self.session.get_outputs())]
         notes = self.session.get_modelmeta().custom_metadata_map
-        return names == [INPUT, OUTPUT] and NETWORK_KEY in notes
+        return notes.get(NETWORK_KEY) if names == [INPUT, OUTPUT] else None
 
     @property
     def white(self) -> int:
