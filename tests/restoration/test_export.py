@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 from clearway import ClearwayError
 from clearway.cli.app import build_app
+from clearway.registry.resolve import load_model
 from clearway.restoration.export import check_onnx, export_onnx, in_precision
 from clearway.restoration.loading import load_restorer, read_weights
 from clearway.restoration.onnx_graph import Interface
@@ -113,6 +114,13 @@ def edge_files(for_the_edge):
         files[precision] = for_the_edge.with_stem(precision)
         files[precision].write_bytes(model)
     return files
+
+
+def test_an_export_is_a_model_with_nothing_stated(exported, for_the_edge):
+    shipped, free, fixed = (load_model(m, "cpu") for m in ("default", exported[0], for_the_edge))
+    small, exact = hazy_photo(200, 300), hazy_photo(*EDGE.size)
+    for model, photo, least in [(free, small, 60), (fixed, exact, 60), (fixed, small, 35)]:
+        assert cv2.PSNR(model.restore(photo), shipped.restore(photo)) > least
 
 
 def test_lower_precision_makes_a_smaller_file(edge_files):

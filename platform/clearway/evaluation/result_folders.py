@@ -11,7 +11,7 @@ import numpy as np
 
 from clearway.datasets.likeness import found_among, picture_digest
 from clearway.evaluation.cases import Case, CaseSet, Pictures
-from clearway.evaluation.result_names import Matching, match_results
+from clearway.evaluation.result_names import match_results
 from clearway.evaluation.scoring import Models
 from clearway.media.photos import photos_among, read_photo
 from clearway.media.photos.bit_depth import with_known_depth
@@ -56,11 +56,10 @@ class _Folder:
     def __init__(self, row: str, uri: str, photos: Mapping[str, str]) -> None:
         self.title = f"--results {row}={storage.label(uri)}"
         self.root, files = _listed(uri)
-        self.matching: Matching = match_results(photos, files)
+        self.matching = match_results(photos, files)
         extra = sorted(set(files) - set(self.matching.files.values()))
         if faults := self.matching.faults:
-            unused = self.matching.files or len(faults) > 1
-            self.refuse(faults, f"Unmatched: {some(extra, 3)}" if extra and unused else "")
+            self.refuse(faults, f"Unmatched: {some(extra, 3)}" if extra else "")
         if extra:
             console.print(f"{self.title}: for no photo, so left out: {some(extra)}")
 

@@ -53,10 +53,10 @@ def match_results(photos: Mapping[str, str], files: Sequence[str]) -> Matching:
     for match in matches:
         if match.photo not in found and match.file not in taken:
             others[match.photo].add(match.file)
-    every, faults = {**found, **others}, []
+    every, clashes, faults = {**found, **others}, index.clashes(files), []
     for photo in photos:
         if photo not in every:
-            faults.append(f"{photo} has no result{index.clash(photo, files)}")
+            faults.append(f"{photo} has no result{clashes.get(photo, '')}")
         elif len(every[photo]) > 1:
             faults.append(_ambiguous(photo, every[photo]))
     chosen = {photo: min(every[photo]) for photo in photos if photo in every}
@@ -130,12 +130,12 @@ class _Names:
             photos = [each for each in photos if each.lower().endswith(suffix.lower())]
         return photos[0] if len(photos) == 1 else None
 
-    def clash(self, photo: str, files: Sequence[str]) -> str:
-        """Why a file that bears one of its names is not taken for it."""
-        for name, photos in (*self.own.items(), *self.aliases.items()):
-            if photo in photos and len(photos) > 1:
-                for file in files:
-                    if _stem(file) == name:
-                        other = next(each for each in photos if each != photo)
-                        return f" of its own: {file} could be for {other} too"
-        return ""
+    def clashes(self, files: Sequence[str]) -> dict[str, str]:
+        """By photo, why a file that bears one of its names is not taken for it."""
+        causes = {}
+        for name, file in {_stem(file): file for file in files}.items():
+            photos = self.own.get(name) or self.aliases.get(name, [])
+            for photo, other in zip(photos, photos[1:] + photos[:1], strict=True):
+                if other != photo:
+                    causes[photo] = f" of its own: {file} could be for {other} too"
+        return causes

@@ -89,4 +89,4 @@ def _tex_text(escaped: str) -> str:
 
 def _one_line(text: str) -> str:
     """A file's name may hold line breaks, and bytes that are not text."""
-    return "".join(c if c.isprintable() else " " for c in text.encode(errors="replace").decode())
+    return "".join(each if each.isprintable() else " " for each in text).strip()
