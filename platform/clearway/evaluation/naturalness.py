@@ -83,7 +83,8 @@ def _halved(grey: np.ndarray) -> np.ndarray:
     """In whole numbers, so that flat parts stay exactly flat."""
     plane = np.pad(grey, HALO, "symmetric")
     for length in grey.shape:
-        plane = sum(np.int32(tap) * plane[n : n + length : 2] for n, tap in enumerate(HALVING)).T
+        terms = (np.int32(tap) * plane[n : n + length : 2] for n, tap in enumerate(HALVING))
+        plane = np.transpose(sum(terms))
     return plane / 256**2
 
 
