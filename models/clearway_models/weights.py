@@ -38,6 +38,10 @@ def unpack_tensors(
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and notes that `pack_tensors` wrote. `source` names the file in errors."""
     hint = OTHER_WEIGHTS if kind == "weights" else ""
+    if data.startswith((b"PK", b"\x80")) and data[8:9] != b"{":
+        raise ClearwayError(
+            f"{source}: a pickle or a PyTorch checkpoint, not a safetensors file{hint}"
+        )
     try:
         tensors = safetensors.torch.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])

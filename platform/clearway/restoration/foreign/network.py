@@ -114,9 +114,10 @@ class RescaledNetwork(ForeignNetwork):
     """A reducible network at a fixed size. Tiles of it would each get their own exposure."""
 
     def restore(self, tile: Tensor, context: Tensor, window: Window | None = None) -> Tensor:
-        if tile.shape[2:] == self.fixed_size:
+        size = list(map(self._side, tile.shape[2:], self.fixed_size))
+        if list(tile.shape[2:]) == size:
             return self._call(tile)
-        copy = F.interpolate(tile, self.fixed_size, mode="bilinear", antialias=True)
+        copy = F.interpolate(tile, size, mode="bilinear", antialias=True)
         maps = gain_and_offset(copy, self._call(copy))
         gain, offset = (resized(each, *tile.shape[2:]) for each in maps)
         return gain * tile + offset
