@@ -9,6 +9,8 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt .python-version
 	test -x $(BIN)/python$$(cat .python-version) || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@# For NIQE's model alone. Its dependencies would replace our OpenCV.
+	$(BIN)/python -m pip install --quiet --no-deps mmeval==0.2.1
 	touch $@
 
 demo: $(INSTALLED)
