@@ -3,15 +3,21 @@
 import math
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 LOG2_E = 1 / math.log(2)
+THIRDS = np.full(3, 1 / 3, np.float32)
 
 
-def exp(values: Tensor) -> Tensor:
-    return (values * LOG2_E).exp2_()
+def _exp_in_place(values: Tensor) -> Tensor:
+    if not values.is_cpu:
+        return values.exp_()
+    row = values.view(1, -1).numpy()
+    cv2.exp(row, row)
+    return values
 
 
 def _log_in_place(values: Tensor) -> Tensor:
@@ -22,9 +28,14 @@ def _log_in_place(values: Tensor) -> Tensor:
     return values
 
 
-def power(image: Tensor, exponent: Tensor | float) -> Tensor:
+def exp(values: Tensor) -> Tensor:
+    return (values * LOG2_E).exp2_()
+
+
+def power(image: Tensor, exponent: Tensor | float, in_place: bool = False) -> Tensor:
     """`image ** exponent`, with what is below zero as zero."""
-    return _log_in_place(image.clamp(min=1e-12).contiguous()).mul_(exponent * LOG2_E).exp2_()
+    positive = image.clamp_(min=1e-12) if in_place else image.clamp(min=1e-12)
+    return _exp_in_place(_log_in_place(positive.contiguous()).mul_(exponent))
 
 
 def kth_largest(planes: Tensor, k: int) -> Tensor:
@@ -39,6 +50,12 @@ def kth_largest(planes: Tensor, k: int) -> Tensor:
 
 def blur(image: Tensor) -> Tensor:
     """The mean of each 3x3 neighbourhood."""
+    if image.is_cpu:
+        blurred = image.new_empty(image.shape)
+        planes = (each.flatten(0, 1).numpy() for each in (image.contiguous(), blurred))
+        for plane, result in zip(*planes, strict=True):
+            cv2.sepFilter2D(plane, -1, THIRDS, THIRDS, result, borderType=cv2.BORDER_REPLICATE)
+        return blurred
     padded = F.pad(image, [1, 1, 1, 1], mode="replicate")
     rows = torch.add(padded[:, :, :-2], padded[:, :, 2:]).add_(padded[:, :, 1:-1])
     return torch.add(rows[..., :-2], rows[..., 2:]).add_(rows[..., 1:-1]).mul_(1 / 9)

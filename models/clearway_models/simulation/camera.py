@@ -10,6 +10,7 @@ from clearway_models.colour import luma
 from clearway_models.simulation import codecs, lens, overlays, sensor
 from clearway_models.simulation.arithmetic import blur
 from clearway_models.simulation.choosing import anyone, apply_together, choose
+from clearway_models.simulation.depth import mark_mask
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.kinds import Kinds
 from clearway_models.simulation.light import exposed_to
@@ -43,6 +44,11 @@ def _add_grain(images: Sequence[Tensor], amount: Tensor, draws: Draws) -> list[T
 
 def _sharpen(image: Tensor, amount: Tensor) -> Tensor:
     return torch.lerp(image, blur(image), -amount).clamp_(0, 1)
+
+
+def _put_marks_back(images: Sequence[Tensor], photo: Tensor, depth: Tensor) -> list[Tensor]:
+    marks = mark_mask(depth)
+    return [torch.lerp(image, photo, marks) for image in images]
 
 
 class Camera:
@@ -98,8 +104,8 @@ class Camera:
             value = draws.record(name, draws.uniform(ends), chosen)
             self._apply(chosen, _each(stage), value, truths=truths)
 
-    def photograph(self, photo: Tensor, marks: Tensor) -> Images:
-        """`marks` is where `photo` came with overlays of its own, which go back on top."""
+    def photograph(self, photo: Tensor, depth: Tensor) -> Images:
+        """`depth` tells where `photo` came with overlays of its own, which go back on top."""
         settings, keeps_grain = self.settings, self.kinds.untouched
         self._mark(
             ("vignette", settings.lens.vignette_share, lens.vignette),
@@ -117,8 +123,8 @@ class Camera:
             keeps_grain = keeps_grain & ~self._see_infrared()
         sharpening = settings.sharpening
         self._filter("sharpening", sharpening.share, sharpening.amount, _sharpen, truths=True)
-        marked = marks.amax((2, 3), keepdim=True) > 0
-        self._apply(marked, _each(torch.lerp), photo, marks, truths=True)
+        marked = mark_mask(depth.amin((2, 3), keepdim=True)) > 0
+        self._apply(marked, _put_marks_back, photo, depth, truths=True)
         self._mark(
             ("privacy_mask", settings.overlays.mask_share, overlays.privacy_mask),
             ("bars", settings.overlays.bar_share, overlays.bars),

@@ -4,6 +4,7 @@ A stage takes and gives the scene, the scene in fog, the truth and the transmiss
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -26,36 +27,45 @@ WHITE = 0.88  # The airlight beside which a photo has its own brightness.
 def _distance(depth: Tensor, draws: Draws) -> Tensor:
     """In multiples of the nearest ground's. What rises above the horizon stands short of it."""
     horizon = draws.uniform((4.0, 5.6))
-    ground = 1 / ((horizon - depth) / (horizon - NEAR)).clamp(0.01, 1)
+    nearness = (horizon - depth).div_(horizon - NEAR).clamp_(0.01, 1)
     skyline = draws.log_uniform((2.5, 30)) * exp(0.7 * draws.smooth_field(4, 1, depth.shape[3]))
-    return 1 / (1 / ground + 1 / skyline * (1 - 1 / ground)).clamp(max=1)
+    return nearness.mul_(1 - 1 / skyline).add_(1 / skyline).clamp_(max=1).reciprocal_()
 
 
 def _ground_fog(
-    images: Sequence[Tensor], depth: Tensor, density: Tensor, settings: GroundFog, draws: Draws
+    images: Sequence[Tensor],
+    depth: Tensor,
+    density: Tensor,
+    settings: GroundFog,
+    draws: Draws,
+    *,
+    with_truth: bool,
 ) -> tuple[Tensor, ...]:
     size, level = depth.shape[2:], draws.uniform(settings.airlight).clamp(min=0.01)
     scene = images[0] * (level / WHITE * draws.uniform((0.8, 1.2))).clamp(max=1)
     drift = exp(draws.uniform((0, 0.25)) * draws.smooth_field(5, *size))
     response = draws.uniform((0.8, 2.6)).clamp(1, RESPONSE)
-    optical = density / response**0.7 * drift * (_distance(depth, draws) - draws.uniform((0, 0.8)))
-    through = exp(-(optical + OPAQUE * sky_mask(depth)).clamp(max=OPAQUE))
+    optical = _distance(depth, draws).sub_(draws.uniform((0, 0.8)))
+    optical.mul_(drift).mul_(density / response**0.7).add_(sky_mask(depth), alpha=OPAQUE)
+    through = exp(optical.clamp_(max=OPAQUE).neg_())
 
-    shading = draws.uniform((-0.15, 0.5)) * (0.4 - places(depth)[0])
-    shading = shading + draws.uniform((0, 0.07)) * draws.smooth_field(3, *size)
+    slope = draws.uniform((-0.15, 0.5)) * (0.4 - places(depth)[0])
+    shading = torch.addcmul(slope, draws.uniform((0, 0.07)), draws.smooth_field(3, *size))
     # Now and then the fog has a strong colour: dawn, dust or a wrong white balance.
-    lighting = exp(shading) * draws.tint(torch.where(draws.chance(0.15), 0.2, 0.05))
-    blur = draws.uniform((0, 0.5))
-    foggy = Atmosphere(through, lighting, response, blur, through).cover(scene, level)
+    tint = draws.tint(torch.where(draws.chance(0.15), 0.2, 0.05))
+    air = Atmosphere(through, shading, tint, response, draws.uniform((0, 0.5)), through)
+    foggy = air.cover(scene, level)
+    if not with_truth:
+        return scene, foggy, images[2], through
 
     # The truth is the same scene in thinner fog, so where nothing shows it is the fog itself.
     thinner = 1 - (1 - through) ** (settings.gain * response**0.7)
     light = level.clamp(min=settings.daylight)
-    lit, fog = (scene * (light / level)).clamp_(max=1), (light * lighting).clamp(0, 1)
+    lit, fog = (scene * (light / level)).clamp_(max=1), (light * tint * exp(shading)).clamp_(0, 1)
     wanted = settings.brightness * brightness(foggy) * light / level
     shown = thinner.mean((2, 3), keepdim=True) + 1e-3
     lit = exposed_to(lit, (wanted - brightness(fog * (1 - thinner))) / shown, thinner)
-    truth = Atmosphere(thinner, lighting, response, 0 * blur, through).cover(lit, light)
+    truth = air._replace(transmitted=thinner, blur=0 * air.blur).cover(lit, light)
     return scene, foggy, truth, through
 
 
@@ -70,18 +80,25 @@ def _dense_fog(
     blueness = draws.uniform((0, 0.14)) * (torch.arange(3, device=depth.device) - 1).view(3, 1, 1)
     through = exp(-thickness * exp(billows + blueness))
     shading = draws.uniform((0.02, 0.12)) * draws.smooth_field(3, *size)
-    lighting = exp(shading + draws.uniform((0, 0.25)) * billows + blueness) * draws.tint(0.04)
-    air = Atmosphere(through, lighting, torch.ones_like(level), draws.uniform((0, 0.5)), through)
+    shading = shading + draws.uniform((0, 0.25)) * billows
+    tint, response = exp(blueness) * draws.tint(0.04), torch.ones_like(level)
+    air = Atmosphere(through, shading, tint, response, draws.uniform((0, 0.5)), through)
     return scene, air.cover(scene, level), scene, through[:, 1:2]
 
 
 def add_fog(
-    images: Sequence[Tensor], depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
+    images: Sequence[Tensor],
+    depth: Tensor,
+    kinds: Kinds,
+    settings: Synthesis,
+    draws: Draws,
+    with_truth: bool,
 ) -> Sequence[Tensor]:
     """Either fog, for the samples of its kind."""
     ground, dense = settings.ground_fog, settings.dense_fog
+    on_ground = partial(_ground_fog, with_truth=with_truth)
     for name, chosen, stage, own, ends in (
-        ("density", kinds.ground_fog, _ground_fog, ground, ground.density),
+        ("density", kinds.ground_fog, on_ground, ground, ground.density),
         ("dense_thickness", kinds.dense_fog, _dense_fog, dense, dense.thickness),
     ):
         if own.share:

@@ -38,18 +38,19 @@ def brightest_colour(image: Tensor) -> Tensor:
 
 class Atmosphere(NamedTuple):
     transmitted: Tensor
-    lighting: Tensor  # Multiplies the airlight.
+    shading: Tensor  # The airlight is multiplied by exp(shading), and by the tint.
+    tint: Tensor
     response: Tensor  # Haze is mixed in image ** response: 1 as in the papers, 2.2 as in nature.
     blur: Tensor
     floor: Tensor  # Below this transmission the scene counts as lost.
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
-        image = torch.lerp(image, blur(image), self.blur * (1 - self.transmitted))
-        light = (airlight * self.lighting).clamp(0, 1)
-        linear = add_haze(
-            power(image, self.response), self.transmitted, power(light, self.response)
-        )
-        return power(linear, 1 / self.response)
+        # Fresh memory costs more than the arithmetic, so this works in place.
+        scene = blur(image).lerp_(image, torch.addcmul(1 - self.blur, self.blur, self.transmitted))
+        scene = power(scene, self.response, in_place=True)
+        light = power(airlight * self.tint, self.response) * exp(self.shading * self.response)
+        linear = light.clamp_(max=1).lerp_(scene, self.transmitted)
+        return power(linear, 1 / self.response, in_place=True)
 
 
 def _depth_profile(depth: Tensor, settings: Weather, draws: Draws) -> tuple[Tensor, Tensor]:
@@ -88,11 +89,12 @@ def draw_atmosphere(
     optical = optical + deep * draws.uniform((0.8, 3.5)) * beyond
 
     shading = settings.unevenness * draws.uniform((0, 1.4)) * draws.smooth_field(3, *size)
-    lighting = exp(shading + 0.06 * unrest * patches)
-    lighting = lighting * draws.tint(settings.tint * draws.uniform((0, 1.5)))
+    shading = shading + 0.06 * unrest * patches
+    tint = draws.tint(settings.tint * draws.uniform((0, 1.5)))
     # What patches hide can be guessed from around them, and a dark veil is never the truth.
     floor = settings.floor * torch.where(patchy | ~daylight, 0.05, 1.0)
-    return Atmosphere(exp(-optical), lighting, response, settings.blur * draws.uniform(), floor)
+    softness = settings.blur * draws.uniform()
+    return Atmosphere(exp(-optical), shading, tint, response, softness, floor)
 
 
 class DrawnHaze:
@@ -112,7 +114,11 @@ class DrawnHaze:
         self.weathered = draws.record("weather", (draws.chance(share) | kinds.night) & hazed)
         scattering = draws.uniform(settings.haze.scattering) * hazed
         draws.record("scattering", scattering, ~self.weathered)
-        self.transmitted = transmission(depth, scattering)
+        self.transmitted = (
+            transmission(depth, scattering)
+            if anyone(hazed)
+            else depth.new_ones(()).expand_as(depth)
+        )
         daylight = ~(kinds.night | kinds.darkened)
         self.aerial: Tensor | None = None
         if settings.haze.aerial_share:
@@ -141,6 +147,8 @@ class DrawnHaze:
         return light
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
+        if not anyone(self.kinds.hazed):
+            return image
         even = add_haze(image, self.transmitted, airlight)
         if self.atmosphere is None:
             return even

@@ -29,6 +29,8 @@ class Kinds(NamedTuple):
 
 def _taken_at_night(photo: Tensor, under: float) -> Tensor:
     """Dark as a whole, and where the sky would be: a dark road under a bright one is not."""
+    if not under:
+        return photo.new_zeros(len(photo), 1, 1, 1, dtype=torch.bool)
     rows = luma(photo[:, :, ::4, ::4]).mean(3, keepdim=True)
     upper = rows[:, :, : rows.shape[2] // 3 + 1]
     return torch.maximum(rows.mean(2, keepdim=True), upper.mean(2, keepdim=True)) < under

@@ -9,7 +9,6 @@ from torch import Tensor
 from clearway_models.simulation import fog
 from clearway_models.simulation.camera import Camera, Images
 from clearway_models.simulation.choosing import anyone, apply, apply_together, choose
-from clearway_models.simulation.depth import mark_mask
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.haze import DrawnHaze
 from clearway_models.simulation.kinds import Kinds, draw_kinds
@@ -52,9 +51,9 @@ def simulate(
     kinds = draw_kinds(photo, depth, settings, draws)
     scene = _set_scene(photo, depth, kinds, settings, draws)
     clear, low = _darken(scene.clear, kinds, settings, draws)
-    images = _fill_air(scene._replace(clear=clear), low, kinds, settings, draws, "hazy" in wanted)
-    camera = Camera({name: images[name] for name in wanted}, kinds, settings, draws)
-    return Simulated(camera.photograph(photo, mark_mask(depth)), draws.parameters)
+    images = _fill_air(scene._replace(clear=clear), low, kinds, settings, draws, wanted)
+    camera = Camera(images, kinds, settings, draws)
+    return Simulated(camera.photograph(photo, depth), draws.parameters)
 
 
 def _set_scene(
@@ -103,7 +102,12 @@ def _darken(
 
 
 def _fill_air(
-    scene: Scene, low: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws, by_day_too: bool
+    scene: Scene,
+    low: Tensor,
+    kinds: Kinds,
+    settings: Synthesis,
+    draws: Draws,
+    wanted: Collection[str],
 ) -> Images:
     clear, depth = scene.clear, scene.depth
     haze = DrawnHaze(depth, kinds, scene.lamp_light, settings, draws.stream("haze"))
@@ -111,19 +115,21 @@ def _fill_air(
     for channel, name in enumerate(("red", "green", "blue")):
         draws.record(f"airlight_{name}", airlight[:, channel].mean((1, 2)), kinds.hazed.flatten())
     low_hazy, through = haze.cover(low, airlight), haze.transmitted
-    truth = haze.recoverable(clear, low_hazy)
-    if settings.night.brightness:
+    with_truth = "clear" in wanted
+    truth = haze.recoverable(clear, low_hazy) if with_truth else clear
+    if with_truth and settings.night.brightness:
         level = brightness(low_hazy).clamp(max=settings.night.brightness)
         truth = apply(kinds.night & kinds.hazed, exposed_to, truth, level)
 
     so_far = [low, low_hazy, truth, through]
-    low, low_hazy, truth, through = fog.add_fog(so_far, depth, kinds, settings, draws)
+    low, low_hazy, truth, through = fog.add_fog(so_far, depth, kinds, settings, draws, with_truth)
     draws.record("mean_transmission", through.mean((1, 2, 3)))
 
     images = {"clear": truth, "low": low, "low_hazy": low_hazy}
-    if by_day_too:
+    if "hazy" in wanted:
         hazy = haze.cover(clear, haze.airlight(clear, torch.zeros_like(kinds.darkened)))
         images["hazy"] = choose(kinds.ground_fog | kinds.dense_fog, low_hazy, hazy)
+    images = {name: images[name] for name in wanted}
     if scene.near is not None:
         dark = kinds.darkened | kinds.underexposed
         for name, image in images.items():
