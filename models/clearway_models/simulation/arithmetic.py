@@ -3,16 +3,15 @@
 import math
 
 import cv2
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 LOG2_E = 1 / math.log(2)
-THIRDS = np.full(3, 1 / 3, np.float32)
 
 
-def _exp_in_place(values: Tensor) -> Tensor:
+def exp_in_place(values: Tensor) -> Tensor:
+    """`values` must be contiguous."""
     if not values.is_cpu:
         return values.exp_()
     row = values.view(1, -1).numpy()
@@ -35,7 +34,7 @@ def exp(values: Tensor) -> Tensor:
 def power(image: Tensor, exponent: Tensor | float, in_place: bool = False) -> Tensor:
     """`image ** exponent`, with what is below zero as zero."""
     positive = image.clamp_(min=1e-12) if in_place else image.clamp(min=1e-12)
-    return _exp_in_place(_log_in_place(positive.contiguous()).mul_(exponent))
+    return exp_in_place(_log_in_place(positive.contiguous()).mul_(exponent))
 
 
 def kth_largest(planes: Tensor, k: int) -> Tensor:
@@ -54,7 +53,7 @@ def blur(image: Tensor) -> Tensor:
         blurred = image.new_empty(image.shape)
         planes = (each.flatten(0, 1).numpy() for each in (image.contiguous(), blurred))
         for plane, result in zip(*planes, strict=True):
-            cv2.sepFilter2D(plane, -1, THIRDS, THIRDS, result, borderType=cv2.BORDER_REPLICATE)
+            cv2.blur(plane, (3, 3), result, borderType=cv2.BORDER_REPLICATE)
         return blurred
     padded = F.pad(image, [1, 1, 1, 1], mode="replicate")
     rows = torch.add(padded[:, :, :-2], padded[:, :, 2:]).add_(padded[:, :, 1:-1])

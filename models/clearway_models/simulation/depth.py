@@ -14,26 +14,39 @@ from torch.nn import functional as F
 from clearway_models.simulation.arithmetic import kth_largest
 
 NEAR, FAR = 1.3, 8.7
+SKY, SKY_FADE = 6.5, 1.7  # Where the sky begins, and how far on from there it is all sky.
 ON_PICTURE = 0.0  # The depth of a caption or a bar, which no air lies before.
 PRIOR_SIZE = 160
 FAINTEST_HORIZON = 0.015  # A step in brightness that counts in full.
 SHORTEST_HORIZON, MOST_TILT = 0.35, 0.06  # As shares of the width.
 
 
-def from_disparity(disparity: Tensor) -> Tensor:
+def from_disparity(disparity: Tensor, stride: int = 1) -> Tensor:
     """Depth from an (N, 1, H, W) map that grows toward the camera, in any unit and offset.
 
-    Its 1st and 99th percentiles go to FAR and NEAR, linearly in disparity.
+    Its 1st and 99th percentiles, over every `stride`-th row and column, go to FAR and NEAR,
+    linearly in disparity.
     """
-    tail = disparity[0].numel() // 100 + 1
-    low, high = -kth_largest(-disparity, tail), kth_largest(disparity, tail)
-    nearness = torch.where(high > low, (disparity - low) / (high - low), 0.35).clamp(0, 1)
-    return 1 / (1 / FAR + nearness * (1 / NEAR - 1 / FAR))
+    counted = disparity[:, :, ::stride, ::stride]
+    tail = counted[0].numel() // 100 + 1
+    low, high = -kth_largest(-counted, tail), kth_largest(counted, tail)
+    span, flat = torch.where(high > low, high - low, math.inf), 0.35 * (high <= low)
+    nearness = (disparity - low).div_(span).add_(flat).clamp_(0, 1)
+    return nearness.mul_(1 / NEAR - 1 / FAR).add_(1 / FAR).reciprocal_()
+
+
+def fill_holes(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """Each hole takes the nearest value that is not one."""
+    if not holes.any():
+        return values
+    from scipy.ndimage import distance_transform_edt
+
+    return values[tuple(distance_transform_edt(holes, return_distances=False, return_indices=True))]
 
 
 def sky_mask(depth: Tensor) -> Tensor:
     """1 at the far end of the scale, fading to 0 before it."""
-    return (depth - 6.5).div_(1.7).clamp_(0, 1)
+    return (depth - SKY).div_(SKY_FADE).clamp_(0, 1)
 
 
 def mark_mask(depth: Tensor) -> Tensor:
@@ -42,18 +55,18 @@ def mark_mask(depth: Tensor) -> Tensor:
 
 
 @cache
-def _window_sizes(radius: int) -> np.ndarray:
-    inside = np.convolve(np.ones(PRIOR_SIZE), np.ones(2 * radius + 1), "same")
+def _window_sizes(side: int, radius: int) -> np.ndarray:
+    inside = np.convolve(np.ones(side), np.ones(2 * radius + 1), "same")
     return np.outer(inside, inside).astype(np.float32)
 
 
 def _box(planes: Sequence[np.ndarray], radius: int) -> list[np.ndarray]:
     """The mean of the part of each window that lies inside the picture."""
-    window, means = (2 * radius + 1,) * 2, []
+    window, sizes, means = (2 * radius + 1,) * 2, _window_sizes(len(planes[0]), radius), []
     for first in range(0, len(planes), 4):  # OpenCV sums four channels in the time of two.
         layers = cv2.merge(planes[first : first + 4])
         sums = cv2.boxFilter(layers, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
-        means += [np.divide(each, _window_sizes(radius), out=each) for each in cv2.split(sums)]
+        means += [np.divide(each, sizes, out=each) for each in cv2.split(sums)]
     return means
 
 
@@ -146,7 +159,11 @@ def _below_horizon(small: np.ndarray, sky: np.ndarray) -> np.ndarray:
     return (np.arange(PRIOR_SIZE)[:, None] > line // PRIOR_SIZE).astype(np.float32)
 
 
-def _guess_depth(small: np.ndarray, photo: np.ndarray) -> np.ndarray:
+def _halved(plane: np.ndarray) -> np.ndarray:
+    return cv2.resize(plane, (plane.shape[1] // 2, len(plane) // 2))
+
+
+def _guess_depth(small: np.ndarray, photo: np.ndarray, coarse: bool) -> np.ndarray:
     rise = torch.linspace(1, 0, PRIOR_SIZE).numpy()[:, None]
     sky = _sky_like(small)
     below = _below_horizon(small, sky)
@@ -159,16 +176,25 @@ def _guess_depth(small: np.ndarray, photo: np.ndarray) -> np.ndarray:
     # The higher something towers over the horizon, the nearer it is.
     towering = ((1 - sky) * (rise > horizon)).mean(0) * open_rows.max()
     ground = np.minimum(ground, 6.2 - np.minimum(5 * towering, 2.8))
-    ground = _snap_to_edges(ground, small, photo, radius=10, ease=2e-3)
-    sky = _snap_to_edges(sky, small, photo, radius=3, ease=1e-3)
+    if coarse:
+        ground, sky, small = _halved(ground), _halved(sky), np.stack([*map(_halved, small)])
+    ground = _snap_to_edges(ground, small, photo, radius=5 if coarse else 10, ease=2e-3)
+    sky = _snap_to_edges(sky, small, photo, radius=2 if coarse else 3, ease=1e-3)
     return (ground + (FAR - ground) * (1.6 * sky - 0.3).clip(0, 1)).clip(NEAR, FAR)
 
 
-def prior_depth(photo: Tensor) -> Tensor:
+def prior_depth(photo: Tensor, coarse: bool = False) -> Tensor:
     """A guess, on the CPU: ground or water up to the horizon, what stands on it, and sky beyond.
 
     It is hundreds of steps on small planes, which NumPy takes several times faster than torch.
+    `coarse` follows the photo's edges at half the resolution, in under half the time.
     """
-    small = F.interpolate(photo, (PRIOR_SIZE, PRIOR_SIZE), mode="bilinear", antialias=True)
-    guesses = map(_guess_depth, small.contiguous().numpy(), photo.contiguous().numpy())
-    return torch.from_numpy(np.stack(list(guesses)))[:, None]
+    guesses = []
+    for planes in photo.contiguous().numpy():
+        if coarse and min(planes.shape[1:]) >= 2 * PRIOR_SIZE:
+            planes = np.stack([*map(_halved, planes)])
+        size = (PRIOR_SIZE, PRIOR_SIZE)
+        small = F.interpolate(torch.from_numpy(planes)[None], size, mode="bilinear", antialias=True)
+        guess = _guess_depth(small[0].numpy(), planes, coarse)
+        guesses.append(torch.from_numpy(cv2.resize(guess, photo.shape[:1:-1]))[None, None])
+    return torch.cat(guesses) if len(guesses) > 1 else guesses[0]

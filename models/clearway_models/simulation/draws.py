@@ -5,6 +5,8 @@ device, and after a resume. There is no state to save.
 """
 
 import math
+from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,20 +15,47 @@ GOLDEN = 0x9E3779B9 - 2**32  # Keeps seed 0 away from the hash's fixed point.
 AHEAD = 256  # Hashing many numbers at once costs little more than hashing one.
 
 
-def _top_bits(words: Tensor, count: int) -> Tensor:
-    """Words are int32, since torch has little arithmetic for uint32, so the sign is masked off."""
-    return (words >> (32 - count)).bitwise_and_(2**count - 1)
+def _words(values: Tensor) -> Any:
+    """int32, which is as near as torch has. NumPy is several times quicker with few numbers."""
+    return values.int().numpy() if values.is_cpu else values.int()
 
 
-def _scramble(words: Tensor) -> Tensor:
+def _top_bits(words: Any, count: int) -> Any:
+    """Words are signed, so the sign is masked off."""
+    top = words >> (32 - count)
+    top &= 2**count - 1
+    return top
+
+
+def _folded(words: Any) -> Any:
+    top = _top_bits(words, 16)
+    top ^= words
+    return top
+
+
+def _scramble(words: Any) -> Any:
     for _ in range(2):
-        words = _top_bits(words, 16).bitwise_xor_(words).mul_(0x45D9F3B)
-    return _top_bits(words, 16).bitwise_xor_(words)
+        words = _folded(words)
+        words *= 0x45D9F3B
+    return _folded(words)
 
 
-def _uniform(keys: Tensor, count: int) -> Tensor:
-    counters = _scramble(torch.arange(count, dtype=torch.int32, device=keys.device))
-    return _top_bits(_scramble(keys[:, None] ^ counters), 23).float().add_(0.5).mul_(2**-23)
+@lru_cache(4)
+def _counters(count: int, device: torch.device) -> Any:
+    return _scramble(_words(torch.arange(count, dtype=torch.int32, device=device)))
+
+
+def _uniform(keys: Any, count: int, device: torch.device) -> Tensor:
+    bits = _top_bits(_scramble(keys[:, None] ^ _counters(count, device)), 23)
+    return torch.as_tensor(bits).float().add_(0.5).mul_(2**-23)
+
+
+@lru_cache(64)
+def _bumps(knots: int, size: int, device: torch.device) -> Tensor:
+    places = torch.linspace(0, knots - 1, size, device=device)
+    # Far tails would be denormal numbers, which a CPU is very slow at.
+    bumps = (-((places[:, None] - torch.arange(knots, device=device)) ** 2).clamp(max=30)).exp()
+    return bumps / bumps.square().sum(1, keepdim=True).sqrt()
 
 
 def _normal(uniform: Tensor) -> Tensor:
@@ -64,13 +93,15 @@ class Draws:
         part._taken = self._taken
         return part
 
-    def _keys(self) -> Tensor:
-        return _scramble(_scramble(self._seeds.int()) ^ (GOLDEN + self._number))
+    def _keys(self) -> Any:
+        return _scramble(_scramble(_words(self._seeds)) ^ (GOLDEN + self._number))
 
     def _take(self, count: int) -> Tensor:
         self._taken += count
         if self._taken > self._table.shape[1]:
-            self._table = _uniform(self._keys(), self._taken + AHEAD)
+            self._table = _uniform(
+                self._keys(), self._taken // AHEAD * AHEAD + AHEAD, self._seeds.device
+            )
         return self._table[:, self._taken - count : self._taken, None, None]
 
     def record(self, name: str, values: Tensor, applied: Tensor | None = None) -> Tensor:
@@ -80,7 +111,7 @@ class Draws:
         return values
 
     def uniform(self, ends: tuple[float, float] = (0, 1), count: int = 1) -> Tensor:
-        return ends[0] + (ends[1] - ends[0]) * self._take(count)
+        return (self._take(count) * (ends[1] - ends[0])).add_(ends[0])
 
     def log_uniform(self, ends: tuple[float, float], count: int = 1) -> Tensor:
         return self.uniform((math.log(ends[0]), math.log(ends[1])), count).exp()
@@ -96,19 +127,17 @@ class Draws:
         warmth = self.normal() * (1 - torch.arange(3, device=self._seeds.device)).view(3, 1, 1)
         return (spread * (warmth + 0.3 * self.normal(3))).exp()
 
-    def smooth_field(self, knots: int, height: int, width: int) -> Tensor:
-        """(N, 1, H, W) noise of unit variance that changes about `knots` times across."""
-
-        def basis(size: int) -> Tensor:
-            places = torch.linspace(0, knots - 1, size, device=self._seeds.device)
-            bumps = (-((places[:, None] - torch.arange(knots, device=places.device)) ** 2)).exp()
-            return bumps / bumps.square().sum(1, keepdim=True).sqrt()
-
-        values = self.normal(knots * knots).reshape(-1, 1, knots, knots)
-        return basis(height) @ values @ basis(width).T
+    def smooth_field(
+        self, knots: int, height: int, width: int, spread: Tensor | float = 1
+    ) -> Tensor:
+        """(N, 1, H, W) noise of deviation `spread` that changes about `knots` times across."""
+        down, across = (_bumps(knots, size, self._seeds.device) for size in (height, width))
+        return down @ (spread * self.normal(knots * knots)).reshape(-1, 1, knots, knots) @ across.T
 
     def white_noise(self, height: int, width: int) -> Tensor:
         """(N, 1, H, W) standard normal noise."""
         keys = _scramble(self._keys() ^ (self._taken + 1))
         self._taken += 1
-        return _normal(_uniform(keys, height * width)).view(-1, 1, height, width)
+        return _normal(_uniform(keys, height * width, self._seeds.device)).view(
+            -1, 1, height, width
+        )

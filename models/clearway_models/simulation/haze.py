@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from clearway_models.simulation.arithmetic import blur, exp, kth_largest, power
+from clearway_models.simulation.arithmetic import blur, exp, exp_in_place, kth_largest, power
 from clearway_models.simulation.choosing import anyone, apply, choose
 from clearway_models.simulation.depth import FAR, NEAR, sky_mask
 from clearway_models.simulation.draws import Draws
@@ -46,9 +46,11 @@ class Atmosphere(NamedTuple):
 
     def cover(self, image: Tensor, airlight: Tensor) -> Tensor:
         # Fresh memory costs more than the arithmetic, so this works in place.
-        scene = blur(image).lerp_(image, torch.addcmul(1 - self.blur, self.blur, self.transmitted))
+        sharpness = (self.blur * self.transmitted).add_(1 - self.blur)
+        scene = blur(image).lerp_(image, sharpness)
         scene = power(scene, self.response, in_place=True)
-        light = power(airlight * self.tint, self.response) * exp(self.shading * self.response)
+        shading = exp_in_place((self.shading * self.response).contiguous())
+        light = power(airlight * self.tint, self.response) * shading
         linear = light.clamp_(max=1).lerp_(scene, self.transmitted)
         return power(linear, 1 / self.response, in_place=True)
 

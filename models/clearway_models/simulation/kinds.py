@@ -48,7 +48,8 @@ def draw_kinds(photo: Tensor, depth: Tensor, settings: Synthesis, draws: Draws) 
         return draws.record(name, among & bool(share))
 
     by_night = _taken_at_night(photo, settings.night.photos_under)
-    share = settings.clear_share * torch.where(by_night, UNTOUCHED_NIGHT_PHOTOS, 1)
+    clear, ground = settings.clear_share, settings.ground_fog.share
+    share = clear and clear * torch.where(by_night, UNTOUCHED_NIGHT_PHOTOS, 1)
     untouched = chance("untouched", share, torch.ones_like(by_night))
     relit = chance("relit", settings.night.share, ~by_night)
     night = draws.record("night", relit | by_night)
@@ -56,7 +57,7 @@ def draw_kinds(photo: Tensor, depth: Tensor, settings: Synthesis, draws: Draws) 
     for name, own_share in (
         ("underexposed", settings.underexposure.share),
         ("darkened", settings.darkening.share),
-        ("ground_fog", settings.ground_fog.share * _recedes_upward(depth)),
+        ("ground_fog", ground and ground * _recedes_upward(depth)),
         ("dense_fog", settings.dense_fog.share),
     ):
         others.append(chance(name, own_share, left))

@@ -81,9 +81,12 @@ def own_glow(photo: Tensor, settings: Night, draws: Draws) -> Tensor:
 
 
 def light_lamps(
-    images: Sequence[Tensor], depth: Tensor, settings: Night, draws: Draws
+    images: Sequence[Tensor], depth: Tensor, settings: Night, draws: Draws, shown: bool
 ) -> tuple[Tensor, Tensor]:
-    """The first image, taken by day, as it would be at night, and its airlight."""
+    """The first image, taken by day, as it would be at night, and its airlight.
+
+    Lamps that are not `shown` stand out of sight, and only cast their pools of light.
+    """
     photo = images[0]
     rows, columns = draws.uniform(count=LAMPS), draws.uniform(count=LAMPS)
     lit = draws.log_uniform((4, LAMPS))
@@ -98,9 +101,12 @@ def light_lamps(
     def lamps(radius: Tensor) -> Tensor:
         return spots(photo, rows, columns, radius, colours)
 
-    pools, halo = lamps(draws.log_uniform((0.06, 0.25))) * (3 / lit).sqrt(), lamps(4 * size)
+    pools = lamps(draws.log_uniform((0.06, 0.25))) * (3 / lit).sqrt()
+    halo = lamps(4 * size) if shown else 0
     ambient = draws.log_uniform(settings.ambient) * (cast / cast.amax(1, keepdim=True)).sqrt()
     light = (ambient + draws.uniform((0.2, 1.3)) * pools + halo) * (1 - 0.85 * sky_mask(depth))
-    scene = power(photo, RESPONSE * draws.uniform((1, 1.4))) * light + 8 * lamps(size) + 0.1 * halo
-    glow = 0.3 * pools + 0.5 * lamps(11 * size) + halo
+    scene = power(photo, RESPONSE * draws.uniform((1, 1.4))) * light
+    glow = 0.3 * pools
+    if shown:
+        scene, glow = scene + 8 * lamps(size) + 0.1 * halo, glow + 0.5 * lamps(11 * size) + halo
     return power(scene.clamp(max=1), 1 / RESPONSE), _airlight(glow, cast, settings, draws)

@@ -42,14 +42,17 @@ def simulate(
     seeds: Tensor,
     settings: Synthesis,
     wanted: Collection[str] = IMAGES,
+    paste: bool = True,
 ) -> Simulated:
     """The `wanted` images of each photo. Each depends on its own seed alone.
 
     They are not yet rounded to 8 bits, and may share memory with each other and with `photo`.
+    Without `paste`, nothing is put into the picture: no object, lamp, dirt or overlay.
     """
+    settings = settings if paste else settings.without_pasting()
     draws = Draws(seeds)
     kinds = draw_kinds(photo, depth, settings, draws)
-    scene = _set_scene(photo, depth, kinds, settings, draws)
+    scene = _set_scene(photo, depth, kinds, settings, draws, paste)
     clear, low = _darken(scene.clear, kinds, settings, draws)
     images = _fill_air(scene._replace(clear=clear), low, kinds, settings, draws, wanted)
     camera = Camera(images, kinds, settings, draws)
@@ -57,7 +60,7 @@ def simulate(
 
 
 def _set_scene(
-    clear: Tensor, depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws
+    clear: Tensor, depth: Tensor, kinds: Kinds, settings: Synthesis, draws: Draws, paste: bool
 ) -> Scene:
     near = lamp_light = None
     if settings.scene.share:
@@ -75,7 +78,7 @@ def _set_scene(
     if settings.night.occurs and anyone(kinds.night):
         as_taken, own = kinds.night & ~kinds.relit, draws.stream("glow")
         lamp_light = apply(as_taken, own_glow, clear, settings.night, own)
-        how_lit = depth, settings.night, draws.stream("lamps")
+        how_lit = depth, settings.night, draws.stream("lamps"), paste
         lit = apply_together(kinds.relit, light_lamps, [clear, lamp_light], *how_lit)
         clear, lamp_light = lit
     return Scene(clear, depth, near, lamp_light)
@@ -97,7 +100,10 @@ def _darken(
         light = own.record("light", own.log_uniform(under.exposure), kinds.underexposed)
         how = light, under, own
         clear, low = apply_together(kinds.underexposed, underexpose, [clear, low], *how)
-    draws.record("exposure", (low.mean((1, 2, 3)) + 1e-6) / (clear.mean((1, 2, 3)) + 1e-6))
+    if low is clear:
+        draws.record("exposure", clear.new_ones(len(clear)))
+    else:
+        draws.record("exposure", (low.mean((1, 2, 3)) + 1e-6) / (clear.mean((1, 2, 3)) + 1e-6))
     return clear, low
 
 

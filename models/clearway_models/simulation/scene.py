@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from clearway_models.simulation.arithmetic import exp, power
-from clearway_models.simulation.depth import sky_mask
+from clearway_models.simulation.depth import SKY, sky_mask
 from clearway_models.simulation.draws import Draws
 from clearway_models.simulation.settings import Scene
 from clearway_models.simulation.shapes import places, rounded
@@ -48,7 +48,7 @@ def vary_scene(
     image = (image * exp(shade * shaded)).clamp(0, 1)
 
     jitter = settings.depth_jitter * scope * draws.uniform() * draws.smooth_field(5, height, width)
-    uneven = (depth * exp(jitter * (1 - sky))).clamp(max=depth.clamp(min=6.5))
+    uneven = (depth * exp(jitter * (1 - sky))).clamp(max=depth.clamp(min=SKY))
     far_sky = draws.chance(0.5)
     flattened = draws.chance(settings.flatten_share * scope * ~keeps_horizon) * draws.uniform(
         (0.1, 0.9)

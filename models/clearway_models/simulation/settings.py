@@ -185,6 +185,17 @@ class Synthesis(Settings):
     h264: H264 = H264()
     clear_share: Share = 0.0
 
+    def without_pasting(self) -> "Synthesis":
+        """Without what covers part of the photo, which would make a detector's labels wrong."""
+        changes = {
+            "scene": self.scene.model_copy(update={"overcast_share": 0.0}),
+            "objects": Objects(),
+            "underexposure": self.underexposure.model_copy(update={"window_share": 0.0}),
+            "lens": self.lens.model_copy(update={"speck_share": 0.0, "drop_share": 0.0}),
+            "overlays": Overlays(),
+        }
+        return self.model_copy(update=changes)
+
     def for_validation(self) -> "Synthesis":
         """Without clear samples: on them, doing nothing scores 100 dB and would swamp a mean."""
         return self.model_copy(update={"clear_share": 0.0})
