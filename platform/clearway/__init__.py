@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 from clearway_models.errors import ClearwayError
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     import numpy as np
 
+    from clearway.augmentation.simulator import Simulator
     from clearway.restoration.conditions import Conditions
     from clearway.restoration.restorer import Restorer
 
-__all__ = ["ClearwayError", "conditions", "load"]
+__all__ = ["ClearwayError", "conditions", "load", "simulator"]
 __version__ = "0.1.0"
 
 
@@ -35,3 +38,20 @@ def load(
     if network:
         network_class(network)
     return load_model(model, device)
+
+
+def simulator(
+    kind: str | None = None,
+    amount: float | tuple[float, float] | None = None,
+    *,
+    recipe: "str | PathLike[str] | None" = None,
+    paste: bool = False,
+) -> "Simulator":
+    """A function that puts pictures in `fog`, `haze`, `low-light` or `night`, and its transforms.
+
+    `amount` runs from 0 to 1, and a pair is a range to draw from. A `recipe` gives its own mix
+    instead. Only `paste` lets the simulation put lamps, objects, dirt or captions in the picture.
+    """
+    from clearway.augmentation.simulator import Simulator
+
+    return Simulator(kind, amount, recipe=recipe, paste=paste)
