@@ -12,7 +12,7 @@ from clearway_models.networks.resizing import bilinear_weights
 from clearway_models.pretrained import pretrained_state
 
 NARROW = 8  # Channels kept from each encoder stage, and from the full-resolution stem.
-ENCODER = "resnet18.tv_in1k"
+ENCODER, STAGE_WIDTHS = "resnet18.tv_in1k", (64, 128, 256, 512)
 Variant = Literal["full", "no-fusion", "dehaze-first", "enhance-first"]
 
 
@@ -93,7 +93,10 @@ class Mapping(nn.Module):
         import timm  # Takes seconds, and the other networks do not need it.
 
         super().__init__()
-        self.encoder = timm.create_model(ENCODER, features_only=True, out_indices=range(stages + 1))
+        kept = {"layers": (2,) * stages, "channels": STAGE_WIDTHS[:stages]}
+        self.encoder = timm.create_model(
+            ENCODER, features_only=True, out_indices=range(stages + 1), **kept
+        )
         self.narrow = nn.ModuleList(
             nn.Conv2d(width, NARROW, 1) for width in self.encoder.feature_info.channels()
         )
