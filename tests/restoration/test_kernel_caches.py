@@ -11,11 +11,11 @@ from support import scene
 
 SCRIPT = """
 import sys
-from clearway.workflows.bench.subjects import load_or_build
+from clearway.registry.resolve import load_model
 from clearway.workflows.restore.job import restore_files
 from clearway.workflows.restore.plan import plan_restore
 
-restorer = load_or_build(sys.argv[1], "cpu")
+restorer = load_model(sys.argv[1], "cpu")
 for turn, photo in enumerate(sys.argv[2:]):
     list(restore_files(restorer, plan_restore([photo], f"{turn}.out.png").tasks, 1.0))
     print("RESTORED", flush=True)
@@ -25,7 +25,8 @@ for turn, photo in enumerate(sys.argv[2:]):
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="reads oneDNN's log")
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_folder_keeps_the_kernels_of_one_size_but_not_of_all(network, tmp_path):
-    widths = [128, 128, *range(160, 512, 32), 128]
+    step = 8 if network == "default" else 32  # Without AVX-512, only two of its kernels vary.
+    widths = [128, 128, *range(160, 512, step), 128]
     for width in widths:
         Image.fromarray(scene(0, 96, width)).save(tmp_path / f"{width}.png")
     command = [sys.executable, "-c", SCRIPT, network, *(f"{width}.png" for width in widths)]
