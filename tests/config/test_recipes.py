@@ -71,7 +71,7 @@ def test_a_recipe_is_told_from_settings():
     assert split_arguments(["a=b/c", "x/y=1.yaml"]) == ("x/y=1.yaml", ["a=b/c"])
 
 
-@pytest.mark.parametrize("name", ["low-light", "haze"])
+@pytest.mark.parametrize("name", ["low-light", "haze", "paths"])
 def test_an_experiments_runs_get_equal_data_and_steps(name):
     experiment = load_experiment(name, ["train.crop=64"], steps=7)
     for config in experiment.configs.values():

@@ -8,7 +8,7 @@ from clearway.cli.output import JsonFlag, emit
 
 
 def command(
-    experiment: Annotated[str, typer.Argument(help="low-light, haze or a YAML file.")],
+    experiment: Annotated[str, typer.Argument(help="low-light, haze, paths or a YAML file.")],
     photos: Annotated[str, typer.Option(metavar="DIR", help="A folder or URI of clear photos.")],
     steps: Annotated[int, typer.Option(min=1, help="The length of every run.")],
     settings: Annotated[
