@@ -1,8 +1,9 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+WITH_RAY := $(addprefix tests/,cluster faults sweeps workflows test_benchmarks.py)
 
-.PHONY: install demo test test-faults test-slow lint
+.PHONY: install demo test test-with-ray test-without-ray test-faults test-slow lint
 
 install: $(INSTALLED)
 
@@ -16,8 +17,15 @@ $(INSTALLED): pyproject.toml constraints.txt .python-version
 demo: $(INSTALLED)
 	$(BIN)/python jobs/train.py
 
+# Tests of Ray spend much of their time waiting for processes, so the others run beside them.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs=2 --keep-going test-with-ray test-without-ray
+
+test-with-ray: $(INSTALLED)
+	$(BIN)/pytest -q $(WITH_RAY)
+
+test-without-ray: $(INSTALLED)
+	$(BIN)/pytest -q $(addprefix --ignore=,$(WITH_RAY))
 
 test-faults: $(INSTALLED)
 	$(BIN)/pytest -m slow tests/faults tests/sweeps/test_faults.py

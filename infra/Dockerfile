@@ -30,7 +30,7 @@ WORKDIR /opt/clearway
 COPY constraints.txt infra/serve-requirements.txt ./
 # hadolint ignore=DL3013
 RUN useradd --create-home --uid 1000 clearway \
-    && pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch \
+    && pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch torchvision \
     && pip install --no-cache-dir --requirement serve-requirements.txt
 COPY . .
 # hadolint ignore=DL3013

@@ -17,7 +17,7 @@ from clearway_models.networks import NAMED_VARIABLE, NETWORKS, build_network, is
 from clearway_models.networks.base import Network
 
 FORMAT_VERSION = 1
-SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
+SHIPPED_WEIGHTS = {name: Path(__file__).with_name(f"{name}.safetensors") for name in NETWORKS}
 # Values that a network may make and not store, as when it keeps a few layers of a backbone.
 SPARE_VALUES, SPARE_VALUES_IF_IMPORTED = 2**22, 2**28
 OTHER_WEIGHTS = (

@@ -30,13 +30,24 @@ def underexposed(photo, light=1 / 30):
 
 
 def test_the_weights_are_small():
-    assert SHIPPED_WEIGHTS.stat().st_size < 8e6
+    assert SHIPPED_WEIGHTS["default"].stat().st_size < 8e6
+    assert sum(path.stat().st_size for path in SHIPPED_WEIGHTS.values()) < 25e6
+
+
+def at_dusk(photo):
+    return (0.6 * (photo / 255) ** 2 * 0.6 * 255 + 0.55 * 0.4 * 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("name", "degrade"), [("dadfnet", hazed), ("cross-consistency", at_dusk)])
+def test_each_papers_network_undoes_what_its_paper_simulates(name, degrade):
+    restore = clearway.load(name).restore
+    gains = [cv2.PSNR(restore(degrade(x)), x) - cv2.PSNR(degrade(x), x) for x in PHOTOS]
+    assert min(gains) > 3
 
 
 @pytest.mark.parametrize("photo", PHOTOS)
 def test_haze_and_darkness_go_and_a_clear_photo_stays(restore, photo):
-    dusk = (0.6 * (photo / 255) ** 2 * 0.6 * 255 + 0.55 * 0.4 * 255).astype(np.uint8)
-    for degraded in (hazed(photo), dusk):
+    for degraded in (hazed(photo), at_dusk(photo)):
         assert cv2.PSNR(restore(degraded), photo) > cv2.PSNR(degraded, photo) + 6
     assert cv2.PSNR(restore(photo), photo) > 35
 

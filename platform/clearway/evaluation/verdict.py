@@ -11,8 +11,8 @@ from clearway.evaluation.results import INPUT, Evaluation
 NO_TRUTH = Verdict(
     "These numbers cannot name a winner",
     [
-        "They describe pictures and do not judge them: noise, halos and crushed shadows improve "
-        "contrast and the dark channel just as removing haze does.",
+        "They describe pictures and do not judge them: noise, halos and crushed shadows can "
+        "improve them just as removing haze does.",
         "Judge by the pictures, ask people with --ranking, or score against truth with --pairs "
         "or --boxes.",
     ],

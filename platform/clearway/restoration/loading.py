@@ -10,13 +10,13 @@ from clearway_models.weights import SHIPPED_WEIGHTS, Weights
 
 
 def read_weights(model: str | os.PathLike[str]) -> Weights:
-    """The weights of `default`, or those in a file at a path or URI."""
+    """Shipped weights by their network's name, or those in a file at a path or URI."""
     model = os.fspath(model)
     if model in CLASSICAL:
         raise ClearwayError(f"'{model}' is a classical baseline, which has no weights")
-    uri = str(SHIPPED_WEIGHTS) if model == "default" else model
+    uri = str(SHIPPED_WEIGHTS.get(model, model))
     if not {"/", "."} & set(uri) and not os.path.isfile(uri):
-        hint = suggestion(model, ["default", *CLASSICAL])
+        hint = suggestion(model, [*SHIPPED_WEIGHTS, *CLASSICAL])
         raise ClearwayError(f"'{model}' is neither a model's name nor a weights file; {hint}")
     return Weights.from_bytes(storage.read_bytes(uri), storage.redact(uri))
 

@@ -16,12 +16,13 @@ from clearway.config.checks import validated
 from clearway.config.recipes import RECIPES, changed, load_config
 from clearway.config.schema import Config, plain_name
 from clearway.config.trees import Tree, differences, flatten, merge
+from clearway.restoration.loading import read_weights
 from clearway.runtime import scratch, storage
 from clearway.runtime.records import read_record
 from clearway.training.checkpoints import CHECKPOINT
 from clearway.training.lease import is_leased_elsewhere, leased
 from clearway_models.errors import ClearwayError
-from clearway_models.weights import SHIPPED_WEIGHTS, Weights
+from clearway_models.weights import Weights
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
@@ -170,7 +171,7 @@ def take_up(
     config = as_begun(config, run)
     settings = describe(config, initial)
     if initial and run.settings.get(START, "") == SHIPPED_THEN.get(run.version):
-        shipped = Weights.from_bytes(SHIPPED_WEIGHTS.read_bytes(), "default")
+        shipped = read_weights("default")
         under_way = run.model or storage.exists(storage.join(folder, CHECKPOINT))
         if under_way and settings[START] == weights_hash(shipped):
             settings[START], initial = run.settings[START], None  # The checkpoint replaces them.

@@ -22,7 +22,7 @@ def home(tmp_path_factory, monkeypatch):
 def shipped(tmp_path, monkeypatch):
     """Puts a model of known merit in the shipped one's place: by default, 3 levels off the veil."""
     path = tmp_path / "shipped.safetensors"
-    monkeypatch.setattr(loading, "SHIPPED_WEIGHTS", path)
+    monkeypatch.setitem(loading.SHIPPED_WEIGHTS, "default", path)
 
     def ship(levels):
         path.write_bytes(shift_weights(levels, careful=True))

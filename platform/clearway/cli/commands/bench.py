@@ -22,9 +22,7 @@ SUITE_HELP = "; ".join(f"{name}: {purpose}" for name, (_, purpose) in SUITES.ite
 
 def command(
     suites: Annotated[Names, typer.Argument(help=f"All if none is named. {SUITE_HELP}.")] = None,
-    model: Annotated[
-        Names, typer.Option(help="A model, or a network's name to time it untrained. Repeatable.")
-    ] = None,
+    model: Annotated[Names, typer.Option(help="A model, as for restore. Repeatable.")] = None,
     peer: Annotated[
         Names, typer.Option(help="module:Name that builds a torch module; run in eager fp32.")
     ] = None,

@@ -24,7 +24,11 @@ def command(
         ),
     ],
     model: Annotated[
-        str, typer.Option(help="default, dark-channel, clahe, a weights file or a models:/ URI.")
+        str,
+        typer.Option(
+            help="default, dadfnet, cross-consistency, dark-channel, clahe, a models:/ URI, "
+            "or a file: weights, an ONNX export, or YAML that describes a model from elsewhere."
+        ),
     ] = "default",
     strength: Annotated[
         float, typer.Option(help="0 changes nothing, 1 restores fully, up to 2 exaggerates.")

@@ -35,14 +35,14 @@ def write_scene(path: str, size: Size, foggy: bool) -> None:
 def time_cameras(model: str, clip: str, count: int, case: str, settings: Settings) -> Row:
     """The row's time is the delay from a frame's arrival until it is encoded."""
     os.environ.update(ENVIRONMENT | os.environ)
+    from clearway.registry.resolve import load_model
     from clearway.serving.models import Model
     from clearway.serving.settings import CameraSettings, Recording
     from clearway.serving.site import LocalSite, share_machine
-    from clearway.workflows.bench.subjects import load_or_build
 
     share_machine(count)
     shared = Model(model, settings.device)
-    shared.offer(model, load_or_build(model, "cpu").network)
+    shared.offer(model, load_model(model, "cpu").network)
     shared.require()
     seconds, delays = max(settings.seconds, LEAST_SECONDS), []
     with tempfile.TemporaryDirectory() as folder:

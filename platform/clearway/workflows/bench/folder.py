@@ -23,13 +23,13 @@ def mixed_size(index: int, settings: Settings) -> Size:
 
 
 def time_folder(model: str, folder: str, settings: Settings) -> list[Row]:
-    from clearway.workflows.bench.subjects import load_or_build
+    from clearway.registry.resolve import load_model
     from clearway.workflows.restore.job import restore_files
     from clearway.workflows.restore.photos import THREADS, write_photo
     from clearway.workflows.restore.plan import plan_restore
 
     expect_mixed_sizes()  # As the job will, but before the warm-up, so that it takes effect.
-    restorer = load_or_build(model, settings.device)
+    restorer = load_model(model, settings.device)
     restorer.restore(hazy_picture(Size(64, 64)))  # Libraries start up; no real size is warmed.
     with tempfile.TemporaryDirectory() as output, ThreadPoolExecutor(THREADS) as threads:
         tasks = plan_restore([folder], output).tasks

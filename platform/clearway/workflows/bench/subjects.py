@@ -13,21 +13,13 @@ from clearway.restoration.pixels import as_tensor
 from clearway.restoration.restorer import COMPILE_FROM_FRAMES, Restorer
 from clearway_models.errors import ClearwayError
 from clearway_models.metrics import psnr
-from clearway_models.networks import NETWORKS, build_network
 
 Work = Callable[[], object]
 
 
-def load_or_build(model: str, device: str) -> Restorer:
-    """A MODEL, or an untrained network from the table: weights do not change its speed."""
-    if model != "default" and model in NETWORKS:
-        return Restorer(build_network(model), device)
-    return clearway.load(model, device)
-
-
 class Ours:
     def __init__(self, model: str, device: str, compiled: bool) -> None:
-        self.restorer, self.device = load_or_build(model, device), device
+        self.restorer, self.device = clearway.load(model, device), device
         self.restorer.expect_frames(COMPILE_FROM_FRAMES if compiled else 0)
 
     def on_device(self, picture: np.ndarray) -> Work:

@@ -71,10 +71,10 @@ def time_codecs(clip: str) -> list[Row]:
 
 
 def time_model(model: str, clip: str, device: str) -> Row:
+    from clearway.registry.resolve import load_model
     from clearway.video.job import restore_video
-    from clearway.workflows.bench.subjects import load_or_build
 
-    restorer = load_or_build(model, device)
+    restorer = load_model(model, device)
     restorer.restore(hazy_picture(Size(64, 64)))  # Libraries start up; no real size is warmed.
     with tempfile.TemporaryDirectory() as folder:
         result, cost = costed(lambda: restore_video(restorer, clip, f"{folder}/restored.mp4"))
