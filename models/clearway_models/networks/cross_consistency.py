@@ -93,9 +93,12 @@ class Mapping(nn.Module):
         import timm  # Takes seconds, and the other networks do not need it.
 
         super().__init__()
-        kept = {"layers": (2,) * stages, "channels": STAGE_WIDTHS[:stages]}
         self.encoder = timm.create_model(
-            ENCODER, features_only=True, out_indices=range(stages + 1), **kept
+            ENCODER,
+            features_only=True,
+            out_indices=range(stages + 1),
+            layers=(2,) * stages,
+            channels=STAGE_WIDTHS[:stages],
         )
         self.narrow = nn.ModuleList(
             nn.Conv2d(width, NARROW, 1) for width in self.encoder.feature_info.channels()

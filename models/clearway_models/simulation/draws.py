@@ -128,7 +128,7 @@ class Draws:
         return (spread * (warmth + 0.3 * self.normal(3))).exp()
 
     def smooth_field(
-        self, knots: int, height: int, width: int, spread: Tensor | float = 1
+        self, knots: int, height: int, width: int, *, spread: Tensor | float = 1
     ) -> Tensor:
         """(N, 1, H, W) noise of deviation `spread` that changes about `knots` times across."""
         down, across = (_bumps(knots, size, self._seeds.device) for size in (height, width))

@@ -43,14 +43,14 @@ def _ground_fog(
 ) -> tuple[Tensor, ...]:
     size, level = depth.shape[2:], draws.uniform(settings.airlight).clamp(min=0.01)
     scene = images[0] * (level / WHITE * draws.uniform((0.8, 1.2))).clamp(max=1)
-    drift = exp_in_place(draws.smooth_field(5, *size, draws.uniform((0, 0.25))))
+    drift = exp_in_place(draws.smooth_field(5, *size, spread=draws.uniform((0, 0.25))))
     response = draws.uniform((0.8, 2.6)).clamp(1, RESPONSE)
     optical = _distance(depth, draws).sub_(draws.uniform((0, 0.8)))
     optical.mul_(drift).mul_(density / response**0.7).add_(sky_mask(depth), alpha=OPAQUE)
     through = exp_in_place(optical.clamp_(max=OPAQUE).neg_().contiguous())
 
     slope = draws.uniform((-0.15, 0.5)) * (0.4 - places(depth)[0])
-    shading = draws.smooth_field(3, *size, draws.uniform((0, 0.07))).add_(slope)
+    shading = draws.smooth_field(3, *size, spread=draws.uniform((0, 0.07))).add_(slope)
     # Now and then the fog has a strong colour: dawn, dust or a wrong white balance.
     tint = draws.tint(torch.where(draws.chance(0.15), 0.2, 0.05))
     air = Atmosphere(through, shading, tint, response, draws.uniform((0, 0.5)), through)

@@ -113,8 +113,9 @@ def load_applications(
         Segmenter(segmenter, device) if segmenter else None,
         Captioner(captioner, device) if captioner else None,
     )
-    for model in filter(None, (loaded.segmenter, loaded.captioner)):
-        model(Image.new("RGB", (320, 240), "grey"))
+    for model in (loaded.segmenter, loaded.captioner):
+        if model:
+            model(Image.new("RGB", (320, 240), "grey"))
     return loaded
 
 

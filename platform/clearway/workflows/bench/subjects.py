@@ -33,8 +33,8 @@ class Ours:
         if self.device == "cpu":
             return {}
         plain = Restorer(self.restorer.network, "cpu", self.restorer.tile)
-        both = (as_tensor(each.restore(picture)) / 255 for each in (self.restorer, plain))
-        return {"psnr_against_fp32": psnr(*both).item()}
+        ours, exact = (as_tensor(each.restore(picture)) / 255 for each in (self.restorer, plain))
+        return {"psnr_against_fp32": psnr(ours, exact).item()}
 
 
 class Peer:
