@@ -11,7 +11,7 @@ from torch import Tensor
 from clearway.media.photos import decode_photo
 from clearway.runtime import storage
 from clearway_models.errors import ClearwayError
-from clearway_models.simulation.depth import from_disparity
+from clearway_models.simulation.depth import fill_holes, from_disparity
 
 SUFFIXES = (".png", ".npy", ".mat")
 ASPECT_TOLERANCE = 0.02
@@ -36,11 +36,7 @@ def _decode(data: bytes, suffix: str, uri: str) -> np.ndarray:
 def _fill_holes(values: np.ndarray, holes: np.ndarray, uri: str) -> np.ndarray:
     if holes.all():
         raise ClearwayError(f"{uri}: holds no usable depth, only zeros, negatives or NaN")
-    if not holes.any():
-        return values
-    from scipy.ndimage import distance_transform_edt
-
-    return values[tuple(distance_transform_edt(holes, return_distances=False, return_indices=True))]
+    return fill_holes(values, holes)
 
 
 def _suffix(uri: str) -> str:
