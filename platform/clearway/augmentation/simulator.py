@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from torch import Tensor
 from clearway.augmentation import pictures
 from clearway.augmentation.depth import given_depth, only_one
 from clearway.augmentation.presets import PRESETS, Ends, Preset, preset
+from clearway.runtime.memory import keep_picture_buffers
 from clearway.runtime.records import seed_of
 from clearway_models.errors import ClearwayError, suggestion
 from clearway_models.simulation.depth import NEAR, prior_depth
@@ -62,16 +62,6 @@ def _checked_chance(p: float) -> float:
     if not (isinstance(p, Real) and 0 <= p <= 1):
         raise ClearwayError(f"p: expected a chance from 0 to 1, not {p!r}")
     return p
-
-
-@cache
-def _keep_buffers() -> None:
-    """Once glibc has freed a block this large, it keeps up to twice as much for reuse.
-
-    Otherwise each picture maps its buffers afresh. `reuse_freed_memory` may keep a gigabyte, which
-    is too much to decide for the caller's process.
-    """
-    np.empty(31 * 2**20, np.uint8)
 
 
 class Simulator:
@@ -153,7 +143,7 @@ class Simulator:
         result = batch.clone()
         if not (len(batch) and self._preset.strength):
             return result
-        _keep_buffers()
+        keep_picture_buffers()
         depth = None if maps is None else given_depth(maps, kind, batch)
         step = 1 if batch.is_cpu else len(batch)  # One picture stays in a CPU's cache.
         with torch.inference_mode(), torch.autocast(batch.device.type, enabled=False):

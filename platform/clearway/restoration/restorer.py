@@ -27,7 +27,7 @@ from clearway.restoration.reducing import (
 )
 from clearway.restoration.tiling import in_tiles, padded, survey_copy
 from clearway.runtime.devices import choose_device
-from clearway.runtime.memory import release_freed_memory
+from clearway.runtime.memory import keep_picture_buffers, release_freed_memory
 from clearway_models.compiling import can_compile
 from clearway_models.errors import ClearwayError
 from clearway_models.networks import ImportedNetwork
@@ -71,9 +71,7 @@ class Restorer:
         self._half = self._cuda and not self._as_published
         self._working = with_half_weights(self.network) if self._half else self.network
         self.expect_frames(0)
-        # glibc keeps freed memory up to twice the largest block that it has seen, to 32 MB.
-        # Without one, every frame's buffers are mapped afresh, which takes a quarter of the time.
-        np.empty(31 * 2**20, np.uint8)
+        keep_picture_buffers()
 
     def restore(
         self, array: np.ndarray, strength: float = 1.0, *, reduction: int | None = None

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import sys
+from functools import cache
 from typing import Any
 
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
@@ -29,6 +30,18 @@ def release_freed_memory() -> None:
     """For the gaps between a large photo's tiles, which leave the heap full of holes."""
     if trim := _glibc("malloc_trim"):
         trim(0)
+
+
+@cache
+def keep_picture_buffers() -> None:
+    """For the caller's own process, where `reuse_freed_memory` and its gigabyte are too much.
+
+    glibc keeps freed memory up to twice the largest block that it has seen, to 32 MB. Without
+    one, every picture's buffers are mapped afresh, which takes a quarter of the time.
+    """
+    import numpy as np  # The command line imports this module, and starts without NumPy.
+
+    np.empty(31 * 2**20, np.uint8)
 
 
 def reuse_freed_memory() -> None:
