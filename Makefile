@@ -28,7 +28,7 @@ test-without-ray: $(INSTALLED)
 	$(BIN)/pytest -q $(addprefix --ignore=,$(WITH_RAY))
 
 test-faults: $(INSTALLED)
-	$(BIN)/pytest -m slow tests/faults tests/sweeps/test_faults.py
+	$(BIN)/pytest -m "slow and not longest" tests/faults tests/sweeps/test_faults.py
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow

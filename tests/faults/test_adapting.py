@@ -14,6 +14,7 @@ TINY = ["adapt.examples=12", "adapt.trials=3", "train.crop=64", "train.batch=2"]
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_killed_adaptation_of_a_bucket_resumes_and_is_judged_on_unseen_days(tmp_path, home, s3):
     recordings = f"{s3.bucket()}/recordings"
     for file in write_site(tmp_path / "site").iterdir():

@@ -38,6 +38,7 @@ def until_saved_beyond(run, folder, step):
     return run.until(lambda: (saved := saved_step(folder)) > step and saved, "a checkpoint")
 
 
+@pytest.mark.longest
 def test_a_worker_killed_in_each_stage_changes_nothing(dataset, home):
     recipe, steps = "cross-consistency", 20
     settings = ["network.options.pretrained=false", "train.crop=64", "train.checkpoint_every=4"]
@@ -57,6 +58,7 @@ def test_a_worker_killed_in_each_stage_changes_nothing(dataset, home):
     assert_same_run(home / "runs/broken", home / "runs/whole")
 
 
+@pytest.mark.longest
 def test_a_driver_killed_then_interrupted_ends_as_an_unbroken_run(dataset, home, tmp_path):
     folder, step, steps = home / "runs/mine", 0, 60
     blows = {signal.SIGKILL: os.kill, signal.SIGINT: os.killpg}  # test_head.py sends SIGTERM.

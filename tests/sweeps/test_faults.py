@@ -20,6 +20,7 @@ def until_saved(sweep, home, number):
     sweep.until(saved, f"a checkpoint of trial {number}")
 
 
+@pytest.mark.longest
 def test_after_sigkill_the_same_command_finishes_and_a_larger_budget_extends(tmp_path, home):
     command = tiny_sweep(tmp_path, 60, "--no-prune", "--trials")
     with start_clearway(*command, 2) as sweep:
