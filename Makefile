@@ -1,7 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-WITH_RAY := $(addprefix tests/,cluster faults sweeps workflows test_benchmarks.py)
+WITH_RAY := $(addprefix tests/,cluster faults sweeps test_benchmarks.py workflows/restore)
+WITH_RAY += $(wildcard tests/workflows/test_*.py)
 
 .PHONY: install demo test test-with-ray test-without-ray test-faults test-slow lint
 
